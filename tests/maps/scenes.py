@@ -50,7 +50,7 @@ def read_frame(path):
 
 
 def save_frame(frame, path, **options):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     return frame.to_parquet(path) if path.suffix == ".parquet" else frame.to_file(path, **options)
 
 

@@ -1,3 +1,5 @@
+import shutil
+
 import geopandas as gpd
 import pytest
 import shapely
@@ -34,6 +36,7 @@ def test_a_box_selects_the_tiles_that_it_meets(tmp_path, aoi, colours):
     assert colours_in(aoi, tmp_path) == colours
 
 
+@pytest.mark.filterwarnings("ignore:Layer name")
 @pytest.mark.parametrize("suffix", ["geojson", "gpkg", "shp", "parquet", "kml"])
 def test_a_file_selects_by_shape_in_any_crs(tmp_path, suffix):
     places = shapely.points([(WEST + 30, NORTH - 100), (WEST + 160, NORTH - 30)])
@@ -42,6 +45,36 @@ def test_a_file_selects_by_shape_in_any_crs(tmp_path, suffix):
     save_frame(frame.to_crs(3857), tmp_path / "in" / f"a, b.{suffix}", **options)
     folder = (tmp_path / "in").rename(tmp_path / "!areas")
     assert colours_in(str(folder / f"a, b.{suffix}"), tmp_path) == ["blue", "yellow"]
+
+
+@pytest.mark.parametrize(("inside", "suffix"), [("shp", "zip"), ("kml", "kmz")])
+def test_a_zipped_area_keeps_its_holes(tmp_path, inside, suffix):
+    scene = shapely.box(WEST, NORTH - 128, WEST + 192, NORTH).buffer(20)
+    area = scene - shapely.box(WEST + 60, NORTH - 130, WEST + 130, NORTH + 2)
+    options = {"driver": "KML"} if inside == "kml" else {}
+    frame = gpd.GeoDataFrame(geometry=[area], crs=UTM).to_crs(4326)
+    save_frame(frame, tmp_path / "in" / "sub" / f"area.{inside}", **options)
+    (tmp_path / "in" / f"._area.{inside}").write_bytes(b"resource fork")
+    archive = shutil.make_archive(tmp_path / "area", "zip", tmp_path / "in")
+    archive = shutil.move(archive, tmp_path / f"Area.{suffix.upper()}")
+    assert colours_in(archive, tmp_path) == ["red", "blue", "yellow"]
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "gpkg", "shp", "parquet", "kml", "zip", "dxf"])
+@pytest.mark.parametrize("content", [b"", b"[1, 2]", b"\x00\xff" * 200])
+def test_a_damaged_area_is_named(tmp_path, suffix, content):
+    (area := tmp_path / f"area.{suffix}").write_bytes(content)
+    with pytest.raises(InputError) as raised:
+        colours_in(area, tmp_path)
+    assert raised.value.source == str(area)
+
+
+def test_a_shapefile_that_is_cut_short_is_not_half_used(tmp_path):
+    boxes = [shapely.box(WEST + x, NORTH - 9, WEST + x + 9, NORTH) for x in (0, 70)]
+    save_frame(gpd.GeoDataFrame(geometry=boxes, crs=UTM), area := tmp_path / "area.shp")
+    area.write_bytes(area.read_bytes()[:236])
+    with pytest.raises(InputError, match="cannot be read"):
+        colours_in(area, tmp_path)
 
 
 def test_a_box_may_cross_the_antimeridian(tmp_path):
@@ -76,7 +109,6 @@ def test_a_file_with_no_crs_is_refused(tmp_path):
         colours_in(tmp_path / "area.parquet", tmp_path)
 
 
-@pytest.mark.filterwarnings("ignore:Non closed ring")
 def test_a_typed_polygon_need_not_be_closed(tmp_path):
     ring = "[15.0009, 45.1530], [15.0012, 45.1530], [15.0012, 45.1533]"
     (tmp_path / "area.json").write_text(f'{{"type": "Polygon", "coordinates": [[{ring}]]}}')

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from crsr.errors import InputError, UsageError
-from crsr.maps.formats import read_features
+from crsr.maps.formats.outlines import read_outlines
 from crsr.maps.geometry import LON_LAT, Shapes, is_on_earth, reproject, same_crs
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,7 @@ class Area:
             return cls._from_box(source.strip("[]() ").split(","), scenes_crs)
         if not isinstance(source, str | os.PathLike):
             return cls._from_box(source, scenes_crs)
-        table, crs = read_features(Path(source))
-        shapes = shapely.from_wkb(table["geometry"].to_numpy(), on_invalid="fix")
+        shapes, crs = read_outlines(Path(source))
         points = shapely.get_coordinates(shapes)
         if not len(points) or not np.isfinite(points).all():
             raise InputError(source, "holds no shape, or coordinates that are not numbers")

@@ -19,7 +19,6 @@ from crsr.maps.embeddings import Embeddings, find_embeddings
 from crsr.maps.formats import read_features
 from crsr.maps.geometry import Shapes
 from crsr.maps.schema import FEATURES, FIELDS
-from crsr.maps.self_contained import check_self_contained
 from crsr.maps.sources import resolve_source
 
 log = logging.getLogger(__name__)
@@ -43,7 +42,6 @@ class Layer:
     def open(cls, path: str | os.PathLike[str]) -> Self:
         """Read a GeoPackage, a GeoJSON file, or GeoParquet in one file or a folder of them."""
         path = Path(path)
-        check_self_contained(path)
         tiles, crs = read_features(path, FIELDS.names)
         try:
             # Editors change column types: strings grow large, booleans become integers.

@@ -11,7 +11,8 @@ from crsr.errors import InputError, UsageError
 from crsr.files import refuse_to_replace
 from crsr.maps import embeddings
 from crsr.maps.embeddings import Sidecar, sidecar_of, write_sidecar
-from crsr.maps.formats import SUFFIXES, Batches, read_features, write_features
+from crsr.maps.formats import SUFFIXES, read_features, write_features
+from crsr.maps.formats.features import Batches
 from crsr.maps.geometry import is_on_earth
 from crsr.maps.schema import FORMAT_VERSION
 from crsr.version import __version__
