@@ -28,3 +28,19 @@ def test_ordered_map_keeps_order_and_reads_only_a_little_ahead():
     results = ordered_map(str, numbers, threads=2)
     assert [next(results) for _ in range(3)] == ["0", "1", "2"]
     assert next(numbers) < 10
+
+
+def test_pruning_takes_only_our_own_stale_files(tmp_path, monkeypatch):
+    monkeypatch.setenv("CRSR_CACHE", str(tmp_path))
+    key = "0a" * 16
+    stale = [f"views/{key[:16]}/0a/{key}-3.npy", f"stages/features-{key}.safetensors"]
+    kept = ["views/holiday.npy", "stages/notes.txt", f"stages/features-{key}.lock"]
+    fresh = [f"graphs/{key}-{key[:16]}.onnx"]
+    for name in stale + kept + fresh:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+        if name not in fresh:
+            os.utime(tmp_path / name, (0, 0))
+    files.prune_cache()
+    left = {path for path in tmp_path.rglob("*") if path.is_file()}
+    assert left == {tmp_path / name for name in kept + fresh}

@@ -5,8 +5,10 @@ import hashlib
 import json
 import logging
 import os
+import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -16,6 +18,10 @@ from pathlib import Path
 from crsr.errors import UsageError
 
 log = logging.getLogger(__name__)
+
+STALE_DAYS = 30
+# Only these are ever deleted: `CRSR_CACHE` may name a folder that holds other things too.
+_DERIVED = re.compile(r"(views/\w{16}/\w\w/|stages/[a-z]+-|graphs/)[0-9a-f]{32}[-.][\w.]+")
 
 
 def checksum(path: Path) -> str:
@@ -65,6 +71,16 @@ def _writable(folder: Path) -> Path:
     stand_in.chmod(0o700)  # Only its owner can, so a folder that another user planted is refused.
     log.warning("%s cannot be written; caching in %s (set CRSR_CACHE)", folder, stand_in)
     return stand_in
+
+
+def prune_cache() -> None:
+    """Delete the large derived files that nothing has read for a month. All can be made again."""
+    folder, oldest = cache_folder(), time.time() - STALE_DAYS * 86_400
+    for path in (p for name in ("views", "stages", "graphs") for p in (folder / name).rglob("*")):
+        if _DERIVED.fullmatch(path.relative_to(folder).as_posix()) and path.suffix != ".lock":
+            with suppress(OSError):
+                if max((status := path.stat()).st_atime, status.st_mtime) < oldest:
+                    path.unlink()
 
 
 def digest_of(*values: object) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from crsr.config import PRESETS, Config, with_settings
 from crsr.datasets.reading import read_datasets
 from crsr.errors import InputError, UsageError
-from crsr.files import atomic_path, cache_folder, digest_of, refuse_to_replace
+from crsr.files import atomic_path, cache_folder, digest_of, prune_cache, refuse_to_replace
 from crsr.inference.folder import FILES, MANIFEST, ModelFolder
 from crsr.networks.engine import device_named
 from crsr.training.domain_stage import domain_tensors
@@ -76,6 +76,7 @@ def train(
             old = output.rename(output.with_name(f".{output.name}.replaced-{os.getpid()}"))
     if replacing:
         shutil.rmtree(old)
+    prune_cache()
     log.info("Encoded images stay in %s for later runs; it is safe to delete.", cache_folder())
     return output
 

@@ -39,7 +39,7 @@ def read(path: Path, columns: Sequence[str]) -> Features:
         crs = CRS(document["crs"]["properties"]["name"]) if document.get("crs") else LON_LAT
         return pa.table(table), LON_LAT if same_crs(crs, LON_LAT) else crs
     except (LookupError, TypeError, AttributeError, RecursionError, ShapelyError) as error:
-        raise ValueError(f"not self-contained GeoJSON: {error!r}") from error
+        raise ValueError(f"its types, coordinates or CRS are not GeoJSON's: {error}") from error
 
 
 def _with_packed_geometry(members: dict[str, Any]) -> dict[str, Any]:
