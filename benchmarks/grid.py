@@ -21,6 +21,7 @@ from benchmarks.grid_runs import PINNED, RUNS, GridRun
 from crsr import Captioner, train
 from crsr.inference.folder import ModelFolder
 from crsr.networks.engine import device_named
+from crsr.parallel import allowed_cores
 from crsr.text.vocabulary import as_sentence
 from crsr.training.corpus import examples_of
 from crsr.training.feature_file import FeatureFile
@@ -91,7 +92,7 @@ def main() -> None:
         features(run, args.data, args.work)
     if args.features_only:
         return
-    train_all(runs, args.work)
+    train_all(runs, args.work, allowed_cores())
     for run in runs:
         record(run.name, args.data, **json.loads((args.work / f"{run.name}.json").read_text()))
     for name in REPORTED:

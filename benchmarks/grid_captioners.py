@@ -16,6 +16,7 @@ import torch
 
 from benchmarks.grid_runs import RUNS, GridRun
 from crsr.files import atomic_path
+from crsr.parallel import allowed_cores
 from crsr.text.vocabulary import as_sentence
 from crsr.training.captioner_stage import CaptionerStage
 from crsr.training.feature_file import FeatureFile
@@ -23,8 +24,8 @@ from crsr.training.feature_file import FeatureFile
 
 def train(run: GridRun, work: Path) -> None:
     on_gpu = torch.cuda.is_available()
-    if on_gpu:
-        torch.set_num_threads(1)
+    # Small networks train faster side by side than on several threads each.
+    torch.set_num_threads(1)
     data = replace(FeatureFile.load(work / run.feature_file), config=run.config, seed=run.seed)
     stage = CaptionerStage(data, torch.device("cuda" if on_gpu else "cpu"))
     checkpoint = work / f"{run.name}.checkpoint"
@@ -50,7 +51,7 @@ def train(run: GridRun, work: Path) -> None:
     print(run.name, settings["validation_cider"], sum(e["seconds"] for e in history), flush=True)
 
 
-def train_all(runs: list[GridRun], work: Path, jobs: int = 1) -> None:
+def train_all(runs: list[GridRun], work: Path, jobs: int) -> None:
     ready = [run for run in runs if (work / run.feature_file).exists()]
     waiting = [run for run in ready if not (work / f"{run.name}.json").exists()]
     with multiprocessing.get_context("spawn").Pool(jobs) as pool:
@@ -60,6 +61,6 @@ def train_all(runs: list[GridRun], work: Path, jobs: int = 1) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--jobs", type=int, default=1, help="runs at a time, on a GPU")
+    parser.add_argument("--jobs", type=int, default=allowed_cores(), help="runs at a time")
     args = parser.parse_args()
     train_all(RUNS, args.work, args.jobs)

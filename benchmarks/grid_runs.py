@@ -48,19 +48,17 @@ RUNS = [
     *(pinned("ucm", v, seed, network={"variant": v}) for v in VARIANTS for seed in SEEDS),
     *(pinned("ucm", "unmasked", seed, retriever={"semantic_mask": False}) for seed in SEEDS),
     *(
-        pinned("ucm", f"length{length}", seed, network={"projection_length": length})
+        pinned("ucm", f"length{length}", 0, network={"projection_length": length})
         for length in LENGTHS
         if length != PINNED.network.projection_length
-        for seed in SEEDS
     ),
     *(
         pinned(
             "ucm",
             backbone_label(name),
-            seed,
+            0,
             tower={"backbone": name, "tuning": "frozen", "top_blocks": top, "merge_patches": False},
         )
         for name, top in BACKBONES.items()
-        for seed in SEEDS
     ),
 ]

@@ -25,7 +25,7 @@ def test_it_is_small():
     folder = ModelFolder.open()
     weights = [*folder.tensors("captioner").values(), *folder.tensors("clip_delta").values()]
     heads = folder.tensors("heads")
-    weights += [heads[name] for name in ("basis", "probe", "style_probe")]
+    weights += [heads[name] for name in ("basis", "probe", "style_in")]
     assert sum(tensor.size for tensor in weights) <= 10_000_000
 
 

@@ -33,12 +33,12 @@ class RetrieverConfig:
     """The contrastive fine-tuning of section 3.1."""
 
     views: int = 8
-    epochs: int = 4
+    epochs: int = 6
     batch_size: int = 32
-    learning_rate: float = 7e-4
+    learning_rate: float = 1.4e-3
     semantic_mask: bool = True
-    phrase_loss: float = _number(1.0, 0)
-    anchor_loss: float = _number(4.0, 0)
+    phrase_loss: float = _number(4.0, 0)
+    anchor_loss: float = _number(8.0, 0)
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,12 @@ class FeatureConfig:
 @dataclass(frozen=True)
 class NetworkConfig:
     variant: Literal["bs", "bs+m", "bs+mq", "bs+sr", "bs+mq+sr"] = "bs+mq+sr"
-    width: int = 256
+    width: int = 128
     heads: int = 4
-    feed_forward: int = 512
+    feed_forward: int = 384
     mapper_layers: int = 1
     refiner_layers: int = 1
-    decoder_layers: int = 3
+    decoder_layers: int = 2
     projection_length: int = 6
     queries: int = _number(0, 0)  # 0: the mean number of words that retrieval omits.
     refiner_attends_to: Literal["vector", "tokens"] = "tokens"
@@ -72,9 +72,9 @@ class NetworkConfig:
 class ScheduleConfig:
     """How the captioner trains."""
 
-    epochs: int = 10
+    epochs: int = 12
     batch_size: int = 128
-    learning_rate: float = 1e-3
+    learning_rate: float = 2e-3
     warmup_steps: int = _number(150, 0)
     decay: Literal["none", "cosine"] = "cosine"
     weight_decay: float = _number(0.1, 0)
@@ -104,7 +104,7 @@ PRESETS = {
     "default": Config(),
     "paper": Config(
         TowerConfig(merge_patches=False),
-        RetrieverConfig(views=1, epochs=2, phrase_loss=0.0, anchor_loss=0.0),
+        RetrieverConfig(views=1, epochs=2, learning_rate=7e-4, phrase_loss=0.0, anchor_loss=0.0),
         FeatureConfig(source="embedding", size=1024, words=20),
         NetworkConfig(
             width=512,

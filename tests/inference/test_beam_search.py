@@ -51,5 +51,6 @@ def test_attention_follows_each_beams_own_history():
         for beam in beams:
             visible, *rows = (tensor[[image]] for tensor in memory)
             tokens = torch.tensor([[END, *beam.tokens[:-1]]])
-            expected = network.decoder(tokens, torch.arange(tokens.shape[1]), rows, visible)[2][0]
+            order = torch.arange(tokens.shape[1])
+            expected = network.decoder(tokens, order, rows, visible, order[:, None] >= order)[2][0]
             np.testing.assert_allclose(beam.attention, expected, atol=1e-5)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from crsr.inference.confidence import confidence, is_right
-from crsr.inference.reranking import WEIGHT_STEPS, Neighbours
+from crsr.inference.reranking import RIDGE, WEIGHT_STEPS, Neighbours
 from crsr.metrics.cider import cider_scores
 from crsr.text.phrases import Phrases
 from crsr.text.vocabulary import Vocabulary
@@ -33,13 +33,21 @@ def test_the_estimate_from_one_neighbour_is_cider_against_its_captions(neighbour
     around = neighbours.around(np.array([image]), np.ones((1, 2)))
     references = [[list(map(str, tokens)) for tokens in captions] for captions in IMAGES]
     cider = cider_scores([list(map(str, caption))] * 4, references)[image]
-    assert around.expected_cider([caption]) / around.votes == pytest.approx(cider, abs=1e-5)
+    vote = 2 / (2 + RIDGE)
+    assert around.expected_cider(caption) / vote == pytest.approx(cider, abs=1e-5)
 
 
 def test_the_nearer_neighbours_caption_and_words_win(neighbours):
     around = neighbours.around(np.array([2, 1]), np.array([[1, 0, 0.9], [0, 1, 0.2]]))
-    assert around.expected_cider([IMAGES[1][0], IMAGES[2][0], IMAGES[3][0]]).argmax() == 1
+    assert around.best([IMAGES[1][0], IMAGES[2][0], IMAGES[3][0]], concepts=set()) == 1
     assert around.support(11) > around.support(8) > around.support(14) == 0
+
+
+def test_a_concept_that_no_neighbour_has_loses_a_close_contest(neighbours, monkeypatch):
+    around, captions = neighbours.around(np.array([0]), np.ones((1, 2))), [(2, 3, 14), (2, 3, 6)]
+    monkeypatch.setattr(type(around), "expected_cider", lambda _, tokens: 3 + tokens[-1] / 100)
+    assert around.best(captions, concepts=set()) == 0
+    assert around.best(captions, concepts={6, 14}) == 1
 
 
 def test_right_means_three_quarters_of_the_concepts():

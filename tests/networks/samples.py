@@ -17,5 +17,7 @@ def small_network(variant="bs+mq+sr", words=9, **settings):
 
 def teacher_forced(network, features, retrieved, owners, tokens):
     """Log-probabilities [captions, words so far, vocabulary], with no cache."""
-    visible = retrieved != 0
-    return network(features, retrieved, visible, owners, tokens, visible[owners])[2].log_softmax(-1)
+    visible = retrieved[owners] != 0
+    chain = torch.arange(tokens.shape[1]).flip(0).expand_as(tokens)
+    inputs = features[owners], retrieved[owners], visible, tokens, chain, visible[:, None]
+    return network(*inputs)[2].log_softmax(-1)

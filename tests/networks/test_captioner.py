@@ -51,8 +51,9 @@ def test_a_hidden_word_reaches_no_output():
     network, visible = small_network(), torch.tensor([[True, False, True]])
 
     def outputs(middle):
+        chain = torch.tensor([[3, 2, 1, 0]])
         words = torch.tensor([[1, middle, 2]])
-        return network(IMAGES[:1], words, visible, OWNERS[:1], TOKENS[:1], visible)[2]
+        return network(IMAGES[:1], words, visible, TOKENS[:1], chain, visible[:, None])[2]
 
     assert_close(outputs(3), outputs(5))
 
@@ -82,13 +83,14 @@ def test_decoder_block_is_equations_9_to_14():
     block = small_network().decoder.blocks[0]
     s, visual, semantic = torch.randn(2, 4, 16), torch.randn(2, 5, 16), torch.randn(2, 3, 16)
     x = block.input_norm(s)
-    z = attention(block.to_caption, x, x, torch.ones(4, 4, dtype=torch.bool).tril())
+    earlier = torch.ones(4, 4, dtype=torch.bool).tril()
+    z = attention(block.to_caption, x, x, earlier)
     both = [attention(block.to_image, z, visual), attention(block.to_words, z, semantic)]
     fused = block.fusion(torch.cat(both, -1))
     gamma = torch.sigmoid(block.gate(torch.cat([z, fused], -1)))
     expected = s + block.output_norm(torch.lerp(fused, z, gamma))
     visible = torch.ones(2, 1, 1, 3, dtype=torch.bool)
-    actual, _, _ = block(s, block.remember(visual, semantic), visible, [])
+    actual, _, _ = block(s, block.remember(visual, semantic), visible, earlier, [])
     assert_close(actual, expected + block.feed_forward(expected))
 
 

@@ -48,6 +48,17 @@ def test_the_stage_runs_from_its_file_without_the_other_dependencies(tmp_path):
     assert history[-1]["caption_loss"] < history[0]["caption_loss"]
 
 
+def test_padding_to_a_graphs_fixed_shapes_changes_no_loss(monkeypatch):
+    monkeypatch.setattr(
+        torch.cuda, "make_graphed_callables", lambda module, *_, **__: module.eval()
+    )
+    stage, plan = CaptionerStage(feature_file(), CPU), (np.array([1, 2]), np.array([0, 1]))
+    stage.network.eval()
+    plain = stage.losses(plan, np.random.default_rng(0))
+    stage.forward = graphed(stage.network, stage.largest_inputs())
+    assert_close(stage.losses(plan, np.random.default_rng(0)), plain)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_replayed_graph_gives_the_same_losses_and_gradients():
     data = feature_file()

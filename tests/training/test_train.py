@@ -48,6 +48,17 @@ def test_adapting_teaches_new_words_and_keeps_old_ids(tiny_model, tmp_path):
     assert new.concepts[: len(old.concepts)] == old.concepts
 
 
+def test_a_model_of_two_datasets_keeps_their_styles_apart(tiny_clip, tmp_path):
+    terse = {"dense forest": (30, 140, 120), "harbor with boats": (130, 60, 200)}
+    datasets = [tiny_clip / "data" / "captions.csv", tiny.write_dataset(tmp_path / "b", terse, 11)]
+    captioner = Captioner.load(train(datasets, tmp_path / "joint", config=SETTINGS, device="cpu"))
+    for scenes in (tiny.SCENES, terse):
+        for caption, colour in scenes.items():
+            (record,) = captioner.caption(tiny.picture(colour, 500), explain=True)
+            assert record.caption == f"{caption.capitalize()}."
+            assert set(record.explanation.retrieved) <= set(" ".join(scenes).split())
+
+
 def test_an_image_never_retrieves_a_sentence_that_only_it_has(tiny_clip, tmp_path):
     captions = tiny.write_dataset(tmp_path / "data")
     captions.write_text(captions.read_text() + "20.png,a lonely windmill,train\n")

@@ -1,7 +1,6 @@
 """What is kept of an image in order to recognise its copies, and the cache of it."""
 
 import hashlib
-import os
 import zlib
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ from tqdm import tqdm
 from crsr.errors import InputError
 from crsr.files import cache_folder, checksum
 from crsr.imagery.reading import read_image
+from crsr.parallel import allowed_cores
 
 SIDE = 32
 _CACHE_NAME = "signatures-1"  # count up whenever `signature` changes
@@ -47,7 +47,7 @@ def read_signatures(paths: Iterable[Path]) -> dict[Path, Signature | InputError]
     """Each file's signature, or why it has none. Only files not seen before are decoded."""
     distinct = list(dict.fromkeys(paths))
     folder = cache_folder() / _CACHE_NAME
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(8, allowed_cores())) as pool:
         results = pool.map(lambda path: _read_signature(path, folder), distinct)
         progress = tqdm(results, "checking images", len(distinct), leave=False, disable=None)
         return dict(zip(distinct, progress, strict=True))

@@ -21,7 +21,7 @@ def evidence(beam: Beam, around: Neighbourhood, known: Vocabulary) -> list[float
     """What confidence rests on. None of it depends on the beam width or on re-ranking."""
     words = known.decode(beam.tokens)
     support = [around.support(word) for word in set(known.encode(known.masked(words) or words))]
-    expected = around.expected_cider([beam.tokens]).item()
+    expected = around.expected_cider(beam.tokens)
     return [expected, beam.log_probability, sum(support) / len(support), min(support)]
 
 

@@ -28,6 +28,8 @@ class Describer:
         heads = folder.tensors("heads")
         self.pool_concepts = heads["pool_concepts"]
         self.neighbours = Neighbours(heads)
+        vocabulary = folder.manifest.vocabulary
+        self.concept_words = set(vocabulary.encode(vocabulary.concepts[1:]))
 
     def __call__(self, pixels: NDArray[np.uint8]) -> list[Description]:
         manifest = self.manifest
@@ -41,7 +43,7 @@ class Describer:
         for i, beams in enumerate(found):
             beam, around = beams[0], self.neighbours.around(images.neighbours[i], images.cosines[i])
             if self.rerank:
-                beam = beams[around.expected_cider([each.tokens for each in beams]).argmax()]
+                beam = beams[around.best([each.tokens for each in beams], self.concept_words)]
             descriptions.append(
                 Description(
                     self._explain(beam, retrieved[i], words[i], queries[i]),

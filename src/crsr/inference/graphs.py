@@ -84,7 +84,7 @@ def fill(model: onnx.ModelProto, weights: Weights, *, quantise: bool = False) ->
 def _quantise_linear_layers(
     graph: onnx.GraphProto, empty: Mapping[str, TensorProto], weights: Weights
 ) -> list[str]:
-    """Rewrite each `x @ weight.T` in place, and return the names of the weights replaced.
+    """Rewrite each `x @ weight.T + bias` in place, and return the names of the weights replaced.
 
     Activations take one scale for a whole call, so these graphs take one image at a time.
     The patch embedding is no such product and stays in float32: rounding it alone moves
@@ -94,6 +94,11 @@ def _quantise_linear_layers(
         node.output[0]: node
         for node in graph.node
         if node.op_type == "Transpose" and node.input[0] in empty
+    }
+    biases = {
+        node.input[0]: node
+        for node in graph.node
+        if node.op_type == "Add" and node.input[1] in empty
     }
     replaced = []
     for node in list(graph.node):
@@ -109,5 +114,9 @@ def _quantise_linear_layers(
         node.op_type, node.domain = "DynamicQuantizeMatMul", "com.microsoft"
         node.input[1:] = [f"{name}.int8", f"{name}.scale"]
         graph.node.remove(transpose)
+        if addition := biases.get(node.output[0]):  # Added in the same pass, after no zero point.
+            node.input.extend(["", addition.input[1]])
+            node.output[0] = addition.output[0]
+            graph.node.remove(addition)
         replaced.append(name)
     return replaced

@@ -1,6 +1,7 @@
 """The CIDEr that a caption can expect, judged by what people wrote for similar images."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,42 +14,42 @@ from crsr.text.phrases import ORDERS, Phrases, Tokens
 
 WEIGHT_STEPS = 255
 # Kernel ridge regression, with a Gaussian kernel on unit vectors. Chosen on validation data.
-SHARPNESS, RIDGE = 2.0, 1.0
+SHARPNESS, RIDGE = 3.0, 1.0
+# What a concept that the image lacks costs a caption, in CIDEr. The metric itself forgives it.
+WRONG_CONCEPT = 0.3
 
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """One image's nearest training images, each with its say in the estimate."""
+    """What an image's own captions would be like, estimated from its nearest training images."""
 
     phrases: Phrases
-    votes: NDArray[np.float64]
-    """[neighbours]: they sum to about 1, and some are negative."""
-    lengths: Floats
-    """[neighbours]: the mean length of each one's captions."""
-    users: Ids
-    """These three list the phrases of all the neighbours: whose, which, and its weight."""
-    used: Ids
-    weights: Floats
+    weights: NDArray[np.float64]
+    """[phrases]: the captions' mean vector."""
+    chances: NDArray[np.float64]
+    """[phrases]: that one of the captions has each."""
+    length: float
 
-    def expected_cider(self, captions: Sequence[Tokens]) -> NDArray[np.float64]:
-        overlaps = np.array([self._overlap(tokens) for tokens in captions])
-        gaps = np.array([len(tokens) for tokens in captions])[:, None] - self.lengths
-        penalised = overlaps * np.exp(-(gaps**2) / (2 * LENGTH_SIGMA**2))
-        expected: NDArray[np.float64] = SCALE / ORDERS * (penalised * self.votes).sum(1)
-        return expected
+    def best(self, captions: Sequence[Tokens], concepts: Set[int]) -> int:
+        """Which caption can expect the most CIDEr, less the cost of the concepts that it risks."""
+
+        def worth(tokens: Tokens) -> float:
+            risk = sum(1 - self.support(word) for word in dict.fromkeys(tokens) if word in concepts)
+            return self.expected_cider(tokens) - WRONG_CONCEPT * risk
+
+        return int(np.argmax([*map(worth, captions)]))
+
+    def expected_cider(self, tokens: Tokens) -> float:
+        # Clipped, as in CIDEr-D, so that saying a thing twice earns nothing.
+        own = self.phrases.weights(tokens, clipped=True)
+        overlap = float((self.weights[list(own)] * list(own.values())).sum())
+        penalty = math.exp(-((len(tokens) - self.length) ** 2) / (2 * LENGTH_SIGMA**2))
+        return SCALE / ORDERS * overlap * penalty
 
     def support(self, word: int) -> float:
         """The estimated chance that the image's references have this word."""
-        users = self.users[self.used == self.phrases.index.get((word,), -1)]
-        return float(self.votes[users].sum())
-
-    def _overlap(self, tokens: Tokens) -> NDArray[np.float64]:
-        vector = np.zeros(len(self.phrases), np.float32)
-        # Clipped, as in CIDEr-D, so that saying a thing twice earns nothing.
-        weights = self.phrases.weights(tokens, clipped=True)
-        vector[list(weights)] = list(weights.values())
-        overlaps = np.bincount(self.users, vector[self.used] * self.weights, len(self.votes))
-        return overlaps.astype(np.float64)
+        index = self.phrases.index.get((word,))
+        return 0.0 if index is None else min(max(float(self.chances[index]), 0), 1)
 
 
 class Neighbours:
@@ -64,14 +65,15 @@ class Neighbours:
         tensors = self.tensors
         kernel = np.exp(SHARPNESS * (cosines.astype(np.float64) - 1)) + 1
         votes = np.linalg.solve(kernel[:, :-1] + RIDGE * np.eye(len(nearest)), kernel[:, -1])
+        # The votes sum to about 1, and some are negative.
         counts = tensors["use_counts"][nearest]
         users = np.repeat(np.arange(len(nearest)), counts)
         uses = (self.use_ends[nearest] - np.cumsum(counts))[users] + np.arange(len(users))
+        phrases = self.styles[tensors["anchor_styles"][nearest[0]]]
+        used, weights = tensors["use_phrases"][uses], tensors["use_weights"][uses] / WEIGHT_STEPS
         return Neighbourhood(
-            self.styles[tensors["anchor_styles"][nearest[0]]],
-            votes,
-            tensors["anchor_lengths"][nearest],
-            users,
-            tensors["use_phrases"][uses].astype(np.int64),
-            tensors["use_weights"][uses].astype(np.float32) / WEIGHT_STEPS,
+            phrases,
+            np.bincount(used, votes[users] * weights, len(phrases)).astype(np.float64),
+            np.bincount(used, votes[users], len(phrases)).astype(np.float64),
+            float(np.average(tensors["anchor_lengths"][nearest], weights=votes)),
         )

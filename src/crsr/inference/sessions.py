@@ -14,7 +14,7 @@ from crsr.errors import CrsrError
 from crsr.files import atomic_path, cache_folder, checksum, configured_cache, digest_of
 
 # Part of every cache key. Raise it when filling or quantising changes.
-BUILD_VERSION = 1
+BUILD_VERSION = 2
 
 
 class Session:

@@ -51,22 +51,28 @@ class CaptionNetwork(nn.Module):
         features: Tensor,  # [B, features]
         retrieved: Tensor,  # [B, N]
         visible: Tensor,  # [B, N]
-        owners: Tensor,  # [C]: each caption's image
-        tokens: Tensor,  # [C, T]
-        visible_to_caption: Tensor,  # [C, N]
+        tokens: Tensor,  # [B, T]
+        descendants: Tensor,  # [B, T]
+        visible_to_token: Tensor,  # [B, T, N]
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Teacher forcing. An image is encoded once for all of its captions."""
+        """Teacher forcing, for all of an image's captions at once.
+
+        They are a tree, in which each token is followed by its descendants and sees its ancestors.
+        """
         word_logits, query_logits, memory = self.encode(features, retrieved, visible)
-        positions = torch.arange(tokens.shape[1], device=tokens.device)
-        rows = [tensor.index_select(0, owners) for tensor in memory]
-        logits, _, _ = self.decoder(tokens, positions, rows, word_mask(visible_to_caption))
+        order = torch.arange(tokens.shape[1], device=tokens.device)
+        gaps = order[:, None] - order
+        ancestors = (gaps >= 0) & (gaps <= descendants[:, None])  # [B, T, T]
+        positions, words = ancestors.sum(-1) - 1, word_mask(visible_to_token)
+        logits, _, _ = self.decoder(tokens, positions, memory, words, ancestors[:, None])
         return word_logits, query_logits, logits
 
     def prepare(self, features: Tensor, retrieved: Tensor) -> list[Tensor]:
         """Inference: the refiner's and the queries' probabilities, then what `step` takes."""
         visible = retrieved != NO_CONCEPT
         word_logits, query_logits, memory = self.encode(features, retrieved, visible)
-        return [word_logits.softmax(-1), query_logits.softmax(-1), word_mask(visible), *memory]
+        mask = word_mask(visible[:, None])
+        return [word_logits.softmax(-1), query_logits.softmax(-1), mask, *memory]
 
     def step(
         self, tokens: Tensor, position: Tensor, owners: Tensor, parents: Tensor, *state: Tensor
@@ -79,7 +85,9 @@ class CaptionNetwork(nn.Module):
         split = len(state) - 2 * self.config.decoder_layers
         visible, *memory = _rows(state[:split], owners)
         past = _rows(state[split:], parents)
-        logits, cache, attention = self.decoder(tokens[:, None], position, memory, visible, past)
+        logits, cache, attention = self.decoder(
+            tokens[:, None], position, memory, visible, past=past
+        )
         return [logits[:, 0].float().log_softmax(-1), attention[:, 0], *cache]
 
 

@@ -26,16 +26,19 @@ class DecoderBlock(nn.Module):
         return [*memory, *self.to_words.keys_and_values(semantic)] if self.to_words else memory
 
     def forward(
-        self, s: Tensor, memory: Sequence[Tensor], visible: Tensor, past: Sequence[Tensor]
+        self,
+        s: Tensor,
+        memory: Sequence[Tensor],
+        visible: Tensor,
+        earlier: Tensor | None,
+        past: Sequence[Tensor],
     ) -> tuple[Tensor, list[Tensor], Tensor]:
         """The new states, the keys and values so far, and the attention to retrieved words."""
         x = self.input_norm(s)
-        cache, causal = [*self.to_caption.keys_and_values(x)], None
+        cache = [*self.to_caption.keys_and_values(x)]
         if past:
             cache = [torch.cat(pair, dim=2) for pair in zip(past, cache, strict=True)]
-        else:
-            causal = s.new_ones(s.shape[1], s.shape[1], dtype=torch.bool).tril()
-        z, _ = self.to_caption.attend(x, cache[0], cache[1], causal)  # Eq. 9
+        z, _ = self.to_caption.attend(x, cache[0], cache[1], earlier)  # Eq. 9
         attended, _ = self.to_image.attend(z, memory[0], memory[1])  # Eq. 10
         weights = visible.to(s.dtype)
         if self.to_words:
@@ -71,17 +74,19 @@ class Decoder(nn.Module):
         positions: Tensor,
         memory: Sequence[Tensor],
         visible: Tensor,
+        earlier: Tensor | None = None,
         past: Sequence[Tensor] = (),
     ) -> tuple[Tensor, list[Tensor], Tensor]:
         """Logits [C, T, words], the cache, and the attention to retrieved words [C, T, N].
 
-        With `past`, `tokens` is the one next word of each caption.
+        `earlier` says which tokens each one sees. With `past` instead, `tokens` is the one next
+        word of each caption.
         """
         s = self.dropout(self.embedding(tokens) * self.width**0.5 + self._sinusoids(positions))
         cache, attention, share = [], [], len(memory) // len(self.blocks)
         for i, block in enumerate(self.blocks):
             own = memory[i * share : (i + 1) * share]
-            s, block_cache, weights = block(s, own, visible, past[2 * i : 2 * i + 2])
+            s, block_cache, weights = block(s, own, visible, earlier, past[2 * i : 2 * i + 2])
             cache += block_cache
             attention.append(weights)
         logits = F.linear(self.norm(s), self.embedding.weight, self.word_bias)
@@ -89,5 +94,5 @@ class Decoder(nn.Module):
 
     def _sinusoids(self, positions: Tensor) -> Tensor:
         steps = torch.arange(self.width, device=positions.device).float()
-        angles = positions[:, None] * 1000 ** (-steps / self.width)
+        angles = positions[..., None] * 1000 ** (-steps / self.width)
         return (angles + steps % 2 * (torch.pi / 2)).sin()

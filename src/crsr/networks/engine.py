@@ -32,7 +32,7 @@ class TorchEngine(TorchDecodingEngine):
     def __init__(self, folder: ModelFolder, device: torch.device, *, exact: bool = False) -> None:
         manifest, config = folder.manifest, folder.manifest.config
         self.heads = Heads(folder.tensors("heads"), config.features).to(device)
-        network = CaptionNetwork(config.network, self.heads.basis.shape[1], manifest.vocabulary)
+        network = CaptionNetwork(config.network, self.heads.feature_count, manifest.vocabulary)
         network.load_state_dict(
             {k: torch.tensor(v) for k, v in folder.tensors("captioner").items()}
         )

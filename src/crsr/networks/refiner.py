@@ -34,11 +34,11 @@ class Refiner(nn.Module):
         """Semantic tokens [B, 1 + N, width], and the words' logits [B, N, concepts] for Eq. 3."""
         x = self.embedding(F.pad(retrieved, (1, 0), value=NO_CONCEPT))
         for block in self.blocks:
-            x = block(x, image, word_mask(visible))
+            x = block(x, image, word_mask(visible[:, None]))
         x = self.norm(x)
         return x, self.classifier(x[:, 1:])
 
 
 def word_mask(visible: Tensor) -> Tensor:
-    """[B, N] to [B, 1, 1, 1 + N]. A blank token in front is there when every word is hidden."""
-    return F.pad(visible.float(), (1, 0), value=1)[:, None, None] > 0
+    """[B, T, N] to [B, 1, T, 1 + N]. A blank token in front remains when every word is hidden."""
+    return F.pad(visible.float(), (1, 0), value=1)[:, None] > 0

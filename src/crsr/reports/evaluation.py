@@ -7,16 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from crsr.metrics.suite import METRICS
 from crsr.records import Caption
 from crsr.reports.html import write_page
-
-_METRIC_TITLES = {f"bleu{order}": f"BLEU-{order}" for order in range(1, 5)} | {
-    "meteor": "METEOR",
-    "rouge_l": "ROUGE-L",
-    "cider": "CIDEr-D",
-    "spice": "SPICE",
-    "sm": "Sm",
-}
 
 
 @dataclass(frozen=True)
@@ -47,5 +40,5 @@ def write_evaluation(
         scores=scores,
         intervals=intervals,
         signature=signature,
-        titles=_METRIC_TITLES,
+        titles=METRICS,
     )

@@ -57,6 +57,9 @@ class Phrases:
         shares = np.array([max(counts[phrase], 1) / len(images) for phrase in self.index])
         return Phrases(self.tokens, np.minimum(-np.log(shares), RAREST).astype(np.float32))
 
+    def first(self, count: int) -> "Phrases":
+        return Phrases(self.tokens[:count], self.rarity[:count])
+
     def extended(self, other: "Phrases") -> "Phrases":
         """With the phrases of `other` added after these."""
         new = [row for phrase, row in other.index.items() if phrase not in self.index]

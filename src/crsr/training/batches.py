@@ -1,22 +1,26 @@
-"""Batches for the captioner: whole images, each with all of its distinct captions."""
+"""Batches for the captioner: whole images, each with a tree of its captions."""
 
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crsr.config import ScheduleConfig
 from crsr.inference.engine import Floats, Ids
-from crsr.text.vocabulary import END, NO_CONCEPT
+from crsr.text.vocabulary import NO_CONCEPT
+from crsr.training.caption_tree import CaptionTree
 from crsr.training.feature_file import FeatureFile
 from crsr.training.sampling import epoch_views
 
 Flags = NDArray[np.bool_]
 Plan = tuple[Ids, Ids]
-"""A batch's images, and the view of each."""
+"""A batch's trees, and the view of each one's image."""
 
-# Images are sorted by caption length within runs of this many batches, to cut padding.
+# Attention grows with the square of a tree, so an image with more captions gets more trees.
+CAPTIONS_A_TREE = 8
+# Trees are sorted by size within runs of this many batches, to cut padding.
 SORTED_BATCHES = 8
 # A small dataset gets smaller batches, and then more views an epoch, to have steps enough.
 STEPS_AN_EPOCH, SMALLEST_BATCH = 100, 16
@@ -28,9 +32,9 @@ class Inputs(NamedTuple):
     features: Floats
     retrieved: Ids
     visible: Flags
-    owners: Ids
     tokens: Ids
-    visible_to_caption: Flags
+    descendants: Ids
+    visible_to_token: Flags
 
 
 class Batch(NamedTuple):
@@ -39,32 +43,38 @@ class Batch(NamedTuple):
     """[B, N]: each retrieved word itself, or "misleading"."""
     omitted: Flags
     """[B, concepts]"""
-    next_tokens: Ids
-    token_weights: Floats
-    """[C, T]: a caption's share of its image's captions, and 0 past its end."""
+    predictions: tuple[Ids, Ids, Floats]
+    """The trees' sources, targets and weights."""
 
 
 class Batches:
     def __init__(self, data: FeatureFile, schedule: ScheduleConfig) -> None:
         self.data, self.schedule, vocabulary = data, schedule, data.vocabulary
         train = data.split("train")
-        images = [data.images[index] for index in train]
         self.first_rows = data.first_rows[train]
-        self.views = np.array([image.views for image in images])
-        distinct = [Counter(image.captions) for image in images]
-        self.counts = np.array([len(counts) for counts in distinct])
-        self.first_captions = np.cumsum(self.counts) - self.counts
-        self.shares = np.array([n / c.total() for c in distinct for n in c.values()], np.float32)
-
-        captions = [text.split() for counts in distinct for text in counts]
-        self.lengths = np.array([len(words) + 1 for words in captions])
-        self.tokens = np.full((len(captions), self.lengths.max() + 1), END)
-        self.caption_concepts = np.zeros((len(captions), len(vocabulary.concepts)), bool)
-        for row, words in enumerate(captions):
-            self.tokens[row, 1 : len(words) + 1] = vocabulary.encode(words)
-            self.caption_concepts[row, vocabulary.concept_ids(words)] = True
-        self.image_concepts = np.logical_or.reduceat(self.caption_concepts, self.first_captions)
-        self.longest = np.maximum.reduceat(self.lengths, self.first_captions)
+        self.views = np.array([data.images[index].views for index in train])
+        word_concepts = np.zeros((len(vocabulary.words), len(vocabulary.concepts)), bool)
+        word_concepts[vocabulary.encode(vocabulary.concepts[1:]), 1:] = np.eye(
+            len(vocabulary.concepts) - 1
+        )
+        self.trees: list[CaptionTree] = []
+        self.caption_concepts: list[Flags] = []
+        self.image_concepts = np.zeros((len(train), len(vocabulary.concepts)), bool)
+        owners, self.longest_caption = [], 0
+        for image, index in enumerate(train):
+            texts = data.images[index].captions
+            counts = Counter(tuple(vocabulary.encode(text.split())) for text in texts)
+            self.longest_caption = max(self.longest_caption, *map(len, counts))
+            for start in range(0, len(counts), CAPTIONS_A_TREE):
+                group = list(counts)[start : start + CAPTIONS_A_TREE]
+                self.trees.append(CaptionTree.of({c: counts[c] / len(texts) for c in group}))
+                concepts = np.array([word_concepts[list(caption)].any(0) for caption in group])
+                self.caption_concepts.append(concepts)
+                self.image_concepts[image] |= concepts.any(0)
+                owners.append(image)
+        self.owners = np.array(owners)
+        self.counts = np.array([*map(len, self.caption_concepts)])
+        self.sizes = np.array([len(tree.tokens) for tree in self.trees])
 
     def mean_omitted(self) -> int:
         """Section 4.3's query count: how many of an image's concepts retrieval leaves out."""
@@ -72,53 +82,52 @@ class Batches:
         return max(1, round(float(omitted.sum(1).mean())))
 
     def plan(self, epoch: int, random: np.random.Generator) -> list[Plan]:
-        """An epoch's batches, each of at most `batch_size` captions unless one image has more."""
+        """An epoch's batches: equally many trees in each, and `batch_size` captions on average."""
         repeats = max(1, STEPS_AN_EPOCH * SMALLEST_BATCH // self.counts.sum())
-        images, views = epoch_views(self.views, epoch, random, repeats)
-        size = max(SMALLEST_BATCH, self.counts[images].sum() // STEPS_AN_EPOCH)
-        size = min(size, self.schedule.batch_size)
-        runs = np.cumsum(self.counts[images]) // (SORTED_BATCHES * size)
-        order = np.lexsort((self.longest[images], runs))
-        starts, captions = [], 0
-        for position, count in enumerate(self.counts[images[order]].tolist()):
-            if captions and captions + count > size:
-                starts.append(position)
-                captions = 0
-            captions += count
-        parts = np.split(order, starts)
-        return [(images[parts[i]], views[parts[i]]) for i in random.permutation(len(parts))]
+        trees, views = epoch_views(self.views[self.owners], epoch, random, repeats)
+        captions = int(self.counts[trees].sum())
+        size = min(max(SMALLEST_BATCH, captions // STEPS_AN_EPOCH), self.schedule.batch_size)
+        steps = min(len(trees), -(-captions // size))
+        runs = np.arange(len(trees)) * steps // len(trees) // SORTED_BATCHES
+        parts = np.array_split(np.lexsort((self.sizes[trees], runs)), steps)
+        return [(trees[parts[i]], views[parts[i]]) for i in random.permutation(steps)]
 
     def build(self, plan: Plan, random: np.random.Generator) -> Batch:
-        images, views = plan
+        trees, views = plan
+        images, rows = self.owners[trees], np.arange(len(trees))
         features, retrieved = self.data.inputs(self.first_rows[images] + views)
+        retrieved = retrieved[:, : max(1, (retrieved != NO_CONCEPT).sum(1).max())]
         present = retrieved != NO_CONCEPT
         # The retriever knows its training images too well, so some words are made wrong.
         swapped = present & (random.random(retrieved.shape) < self.schedule.swap_words)
         concepts = self.image_concepts.shape[1]
         retrieved[swapped] = random.integers(min(1, concepts - 1), concepts, swapped.sum())
 
-        counts = self.counts[images]
-        owners, firsts = np.repeat(np.arange(len(images)), counts), np.cumsum(counts) - counts
-        captions = (self.first_captions[images] - firsts)[owners] + np.arange(len(owners))
         # Section 3.1's mask: words that conflict with a caption are sometimes hidden from it.
-        conflicting = ~self.caption_concepts[captions[:, None], retrieved[owners]]
+        named = _padded([self.caption_concepts[tree] for tree in trees])
+        conflicting = ~np.take_along_axis(named, retrieved[:, None], axis=2)
         hidden = conflicting & (random.random(conflicting.shape) < self.schedule.hide_words)
-        visible = present[owners] & ~hidden
-        visible_to_refiner = visible[firsts + random.integers(counts)]
+        visible = present[:, None] & ~hidden  # [B, captions, N]
+        to_refiner = visible[rows, random.integers(self.counts[trees])]
 
-        lengths = self.lengths[captions]
-        tokens = self.tokens[captions, : lengths.max() + 1]
-        within = np.arange(lengths.max()) < lengths[:, None]
+        nodes = CaptionTree(*map(_padded, zip(*(self.trees[tree] for tree in trees), strict=True)))
+        to_tokens = visible[rows[:, None], nodes.captions]
         right = self.image_concepts[images[:, None], retrieved]
         return Batch(
-            Inputs(features, retrieved, visible_to_refiner, owners, tokens[:, :-1], visible),
+            Inputs(features, retrieved, to_refiner, nodes.tokens, nodes.descendants, to_tokens),
             np.where(right, retrieved, NO_CONCEPT),
             self._omitted(images, retrieved),
-            tokens[:, 1:],
-            within * self.shares[captions, None],
+            (nodes.sources, nodes.targets, nodes.weights),
         )
 
     def _omitted(self, images: Ids, retrieved: Ids) -> Flags:
         omitted: Flags = self.image_concepts[images]
         np.put_along_axis(omitted, retrieved, False, axis=1)
         return omitted
+
+
+def _padded(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    table = np.zeros((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), arrays[0].dtype)
+    for row, array in zip(table, arrays, strict=True):
+        row[: len(array)] = array
+    return table

@@ -19,7 +19,7 @@ from crsr.training.batches import Batches, Plan
 from crsr.training.cuda_graph import Forward, graphed
 from crsr.training.feature_file import FeatureFile
 from crsr.training.loop import Loop, Scores, mixed_precision
-from crsr.training.losses import query_loss, weighted_cross_entropy
+from crsr.training.losses import caption_loss, query_loss, weighted_cross_entropy
 
 VALIDATION_BEAMS = 3
 VALIDATIONS = 5
@@ -29,7 +29,7 @@ class CaptionerStage:
     def __init__(self, data: FeatureFile, device: torch.device) -> None:
         self.data, self.device, self.schedule = data, device, data.config.schedule
         self.batches = Batches(data, self.schedule)
-        self.max_words = int(self.batches.lengths.max()) + 4
+        self.max_words = self.batches.longest_caption + 5
         settings = data.config.network
         settings = replace(settings, queries=settings.queries or self.batches.mean_omitted())
         torch.manual_seed(data.seed)
@@ -69,13 +69,13 @@ class CaptionerStage:
 
     def losses(self, plan: Plan, random: np.random.Generator) -> dict[str, Tensor]:
         batch = self.batches.build(plan, random)
-        *inputs, word_targets, next_tokens, token_weights = (
-            torch.as_tensor(array, device=self.device)
-            for array in (*batch.inputs, batch.word_targets, batch.next_tokens, batch.token_weights)
+        inputs, (word_targets, *predictions) = (
+            [torch.as_tensor(array, device=self.device) for array in arrays]
+            for arrays in (batch.inputs, (batch.word_targets, *batch.predictions))
         )
         with mixed_precision(self.device):
             words, queries, logits = self.forward(*inputs)
-        losses = {"caption": weighted_cross_entropy(logits, next_tokens, token_weights)}  # Eq. 15
+        losses = {"caption": caption_loss(logits, *predictions)}
         if words.shape[1]:
             refinement = weighted_cross_entropy(words, word_targets, inputs[1] != NO_CONCEPT)
             losses["refinement"] = self.schedule.refinement_loss * refinement  # Eq. 3
@@ -104,11 +104,13 @@ class CaptionerStage:
         return found
 
     def largest_inputs(self) -> list[Tensor]:
-        rows = max(self.schedule.batch_size, int(self.batches.counts.max()))
+        random = np.random.default_rng(0)
+        rows = max(len(trees) for trees, _ in self.batches.plan(0, random))
+        nodes, words = int(self.batches.sizes.max()), self.data.retrieved.shape[1]
+        shapes = [self.data.codes.shape[1]], [words], [words], [nodes], [nodes], [nodes, words]
         first = np.zeros(1, np.int64)
-        inputs = self.batches.build((first, first), np.random.default_rng(0)).inputs
-        inputs = inputs._replace(tokens=self.batches.tokens[:, 1:])
+        inputs = self.batches.build((first, first), random).inputs
         return [
-            torch.as_tensor(np.zeros((rows, *array.shape[1:]), array.dtype), device=self.device)
-            for array in inputs
+            torch.as_tensor(np.zeros((rows, *shape), array.dtype), device=self.device)
+            for array, shape in zip(inputs, shapes, strict=True)
         ]

@@ -1,9 +1,10 @@
 """The images that a run learns from, and those that it is validated on."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from crsr.datasets.dataset import Dataset, Entry
+from crsr.datasets.dataset import Dataset, Entry, Split
+from crsr.datasets.leaks import without_test_leaks
 from crsr.errors import InputError
 from crsr.files import checksum
 from crsr.text.words import split_words
@@ -14,6 +15,7 @@ from crsr.training.trunk_cache import View
 LARGE_DATASET = 5000
 # A large dataset gets fewer views of each image, so that it has about this many in all.
 VIEWS_PER_DATASET = 24_000
+LONGEST_RUN = 25
 MAX_CAPTION_WORDS = 100
 
 
@@ -37,28 +39,34 @@ class Corpus:
     @classmethod
     def of(cls, datasets: Sequence[Dataset], views: int) -> "Corpus":
         corpus = cls([], [])
-        for index, dataset in enumerate(datasets):
-            size = len(dataset.split("train"))
-            allowed = max(1, min(views, round(VIEWS_PER_DATASET / max(1, size))))
-            train = examples_of(dataset, dataset.split("train"), index, allowed)
-            if size >= LARGE_DATASET or not dataset.split("val"):
-                # Chosen by content, so that every seed and file order holds out the same images.
-                held_out = set(sorted(example.digest for example in train)[: max(1, size // 10)])
-                validation = [example for example in train if example.digest in held_out]
-                train = [example for example in train if example.digest not in held_out]
-            else:
-                validation = examples_of(dataset, dataset.split("val"), index)
-            if not train:
-                cause = (
-                    f"has {size} training images, too few to validate on some and learn from others"
-                )
+        for index, dataset in enumerate(without_test_leaks(list(map(with_validation, datasets)))):
+            train, validation = dataset.split("train"), dataset.split("val")
+            if not (train and validation):
+                cause = "has too few training images to validate on some and learn from others"
                 raise InputError(dataset.path, cause)
-            corpus.train.extend(train)
-            corpus.validation.extend(validation)
+            allowed = max(1, min(views, round(VIEWS_PER_DATASET / len(train))))
+            corpus.train.extend(examples_of(dataset, train, index, allowed))
+            corpus.validation.extend(examples_of(dataset, validation, index))
         return corpus
 
     def training_views(self) -> list[View]:
         return [example.view(n) for example in self.train for n in range(example.views)]
+
+
+def with_validation(dataset: Dataset) -> Dataset:
+    """The dataset with the validation images as its `val`: its own, or every tenth run of files.
+
+    Files with neighbouring names often show one place and have one author. Held out singly, they
+    would reward a model for remembering its training images.
+    """
+    names = sorted(entry.filename for entry in dataset.split("train"))
+    if dataset.split("val") and len(names) < LARGE_DATASET:
+        return dataset
+    run = max(1, min(LONGEST_RUN, len(names) // 100))
+    splits: dict[str, Split] = {entry.filename: "test" for entry in dataset.split("val")}
+    splits |= {name: "val" for index, name in enumerate(names) if index // run % 10 == 0}
+    entries = (replace(e, split=splits.get(e.filename, e.split)) for e in dataset.entries)
+    return replace(dataset, entries=tuple(entries))
 
 
 def examples_of(

@@ -39,7 +39,7 @@ def graphed(network: nn.Module, largest: Sequence[Tensor]) -> Forward:
         for buffer, tensor in zip(largest, inputs, strict=True):
             buffer.zero_()[tuple(map(slice, tensor.shape))] = tensor
         words, queries, logits = replay(*largest)
-        images, (captions, length) = len(inputs[0]), inputs[4].shape
-        return words[:images], queries[:images], logits[:captions, :length]
+        images, nodes, retrieved = inputs[-1].shape
+        return words[:images, :retrieved], queries[:images], logits[:images, :nodes]
 
     return forward

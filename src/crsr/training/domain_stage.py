@@ -51,7 +51,7 @@ PROBE_MARGIN = 0.7
 
 def domain_tensors(run: Run) -> Tensors:
     train = run.corpus.train
-    embeddings, summaries = run.encode(run.corpus.training_views())
+    embeddings, summaries = run.encoded
     sample = np.random.default_rng(run.seed).permutation(len(embeddings))[:4000]
     embeddings, summaries = embeddings[sample], summaries[sample].float()
 
@@ -59,8 +59,7 @@ def domain_tensors(run: Run) -> Tensors:
         evidence = domain_evidence(embeddings, summaries, *map(torch.tensor, judges.values()))
         return evidence.quantile(share, dim=0).numpy()
 
-    if run.init:  # The domain only widens, to take in the new images.
-        old = run.init.tensors("heads")
+    if old := run.old_heads:  # The domain only widens, to take in the new images.
         judges = {name: old[name] for name in JUDGES}
         return judges | {"thresholds": np.minimum(old["thresholds"], lowest(judges, ADAPTED_SHARE))}
 

@@ -8,10 +8,12 @@ from torch import Tensor
 
 from crsr.inference.folder import Tensors
 from crsr.inference.retrieval import retrieve_words
+from crsr.networks.heads import STYLE_JUDGE, judge_style, pool_similarities, with_style
 from crsr.training.corpus import Example
 from crsr.training.feature_file import FeatureFile, Image
 from crsr.training.pool import padded
 from crsr.training.run import Run
+from crsr.training.style_stage import style_tensors
 
 
 def feature_file(
@@ -21,40 +23,54 @@ def feature_file(
 
     `unlabelled` images, by split, are added without their captions, so that they can be predicted.
     """
-    corpus, settings = run.corpus, run.config.features
-    groups = {"train": corpus.train, "validation": corpus.validation, **(unlabelled or {})}
-    images, encoded = [], []
-    for split, examples in groups.items():
-        counts = [example.views if split == "train" else 1 for example in examples]
-        pairs = list(zip(examples, counts, strict=True))
-        encoded.append(run.encode([example.view(n) for example, c in pairs for n in range(c)]))
-        for example, views in pairs:
-            captions = [] if split in (unlabelled or {}) else list(map(" ".join, example.captions))
-            images.append(Image(example.entry.filename, example.dataset, split, views, captions))
+    corpus, settings, unlabelled = run.corpus, run.config.features, unlabelled or {}
+    held_out = {"validation": corpus.validation, **unlabelled}
+    images = [
+        Image(
+            example.entry.filename,
+            example.dataset,
+            split,
+            example.views if split == "train" else 1,
+            [] if split in unlabelled else list(map(" ".join, example.captions)),
+        )
+        for split, examples in {"train": corpus.train, **held_out}.items()
+        for example in examples
+    ]
+    encoded = [run.encoded, *(run.encode([e.view() for e in part]) for part in held_out.values())]
     embeddings, summaries = (torch.cat(parts) for parts in zip(*encoded, strict=True))
     source = summaries if settings.source == "summary" else embeddings
-    owners = np.repeat(np.arange(len(images)), [image.views for image in images])
-    training_rows = len(encoded[0][0])
+    owners = torch.arange(len(images)).repeat_interleave(torch.tensor([i.views for i in images]))
+    trained = slice(len(run.encoded[0]))
+    validated = slice(trained.stop, trained.stop + len(corpus.validation))
+    datasets = torch.tensor([image.dataset for image in images])[owners]
 
     if run.init:
-        old = run.init.tensors("heads")
-        tensors = {name: old[name] for name in ("centre", "basis")}
+        tensors = {name: run.old_heads[name] for name in ("centre", "basis", *STYLE_JUDGE)}
     else:
-        tensors = steady_axes(
-            source[:training_rows], torch.tensor(owners[:training_rows]), settings.size
+        tensors = steady_axes(source[trained], owners[trained], settings.size)
+        tensors |= style_tensors(
+            (summaries[trained], datasets[trained]),
+            (summaries[validated], datasets[validated]),
+            run.seed,
         )
-    centre, basis = (torch.tensor(tensors[name]).float() for name in ("centre", "basis"))
-    features = torch.cat([(part.float() - centre) @ basis for part in source.split(4096)]).numpy()
-    scales = np.maximum(np.abs(features[:training_rows]).max(0), 1e-6) / 127
+    tensors |= pool_tensors(run)
+    maps = {name: torch.tensor(value).float() for name, value in tensors.items()}
+    judge = [maps[name] for name in STYLE_JUDGE]
+    styles = torch.cat([judge_style(part.float(), *judge) for part in summaries.split(4096)])
+    if not run.init:  # In an adapted model, new images join the style that they are taken for.
+        styles[trained] = datasets[trained]
+
+    reduced = torch.cat([(x.float() - maps["centre"]) @ maps["basis"] for x in source.split(4096)])
+    features = with_style(reduced, styles, len(maps["pool_styles"])).numpy()
+    scales = np.maximum(np.abs(features[trained]).max(0), 1e-6) / 127
     codes = np.rint(features / scales).clip(-127, 127).astype(np.int8)
 
-    tensors |= pool_tensors(run)
-    pool = torch.tensor(tensors["pool"] * tensors["pool_scales"])
+    pool = [maps[name] for name in ("pool", "pool_scales", "pool_styles")]
     private, retrieved = run.pool.private(corpus.train), []
     for rows in torch.arange(len(owners)).split(1024):
-        similarities = (embeddings[rows] @ pool).numpy()
+        similarities = pool_similarities(embeddings[rows], styles[rows], *pool).numpy()
         # A training image must not find its own captions, as no user's image will.
-        for row, owner in enumerate(owners[rows.numpy()]):
+        for row, owner in enumerate(owners[rows].tolist()):
             if owner < len(private):
                 similarities[row, private[owner]] = -np.inf
         retrieved.append(retrieve_words(similarities, tensors["pool_concepts"], settings))
@@ -91,21 +107,27 @@ def steady_axes(rows: Tensor, owners: Tensor, size: int) -> Tensors:
 def pool_tensors(run: Run) -> Tensors:
     """The pool in int8, one column a sentence. An adapted model keeps its old sentences too."""
     embeddings = run.embed(run.pool.sentences).numpy()
-    old = run.init.tensors("heads") if run.init else {}
+    old = run.old_heads
     # Moving every sentence alike changes no ranking, and leaves int8 only the differences to hold.
     origin = old.get("pool_origin", embeddings.mean(0))
     scales = np.maximum(np.abs(embeddings - origin).max(1), 1e-6) / 127
     pool = np.rint((embeddings - origin).T / scales).astype(np.int8)
     concepts = run.pool.concepts
+    styles = np.zeros((len(run.datasets), len(concepts)), np.uint8)
+    for example, sentences in zip(run.corpus.train, run.pool.owned, strict=True):
+        styles[example.dataset, sentences] = 1
     if old:
         new = {column.tobytes() for column in pool.T}
         kept = np.array([column.tobytes() not in new for column in old["pool"].T])
         pool = np.hstack([pool, old["pool"][:, kept]])
         scales = np.hstack([scales, old["pool_scales"][kept]])
         concepts = [*concepts, *old["pool_concepts"][kept].tolist()]
+        everywhere = np.ones((len(old["pool_styles"]), styles.shape[1]), np.uint8)
+        styles = np.hstack([everywhere, old["pool_styles"][:, kept]])
     return {
         "pool": pool,
         "pool_origin": origin,
         "pool_scales": scales,
+        "pool_styles": styles,
         "pool_concepts": padded(concepts).astype(np.int16),
     }

@@ -12,9 +12,16 @@ from crsr.text.vocabulary import NO_CONCEPT
 
 
 def weighted_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
-    """The mean over positions, each counted `weights` times: Eq. 3, 8 and 15 are all this."""
+    """The mean over positions, each counted `weights` times: Eq. 3 and 8 are both this."""
     losses = F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="none")
     return (losses * weights.flatten()).sum() / weights.sum().clamp(min=1e-6)
+
+
+def caption_loss(logits: Tensor, sources: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """Eq. 15 on trees of captions, where several words may follow one node."""
+    log_probabilities = logits.float().log_softmax(-1).flatten(1)
+    found = log_probabilities.gather(1, sources * logits.shape[-1] + targets)
+    return -(found * weights).sum() / weights.sum()
 
 
 def match_queries(log_probabilities: Floats, omitted: NDArray[np.bool_]) -> Ids:

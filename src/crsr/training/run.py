@@ -13,7 +13,6 @@ from torch import Tensor
 
 from crsr.config import Config
 from crsr.datasets.dataset import Dataset
-from crsr.datasets.leaks import without_test_leaks
 from crsr.files import cache_folder, digest_of
 from crsr.inference.clip import Backbone
 from crsr.inference.clip_tokens import ClipTokenizer
@@ -30,7 +29,8 @@ from crsr.training.trunk_cache import TrunkCache, View
 
 # Part of every stage's key. Raise it when a stage would give another result.
 STAGE_VERSION = 1
-MAX_PHRASES = 8000
+MAX_PHRASES = 24_000
+PREDICTED_PHRASES = 8000  # By the retriever's extra head.
 
 
 def stage(name: str, inputs: str, make: Callable[[Path], Result]) -> Result:
@@ -55,7 +55,7 @@ class Run:
     ) -> None:
         self.datasets, self.config, self.seed = datasets, config, seed
         self.device, self.init = device, init
-        self.corpus = Corpus.of(without_test_leaks(datasets), config.retriever.views)
+        self.corpus = Corpus.of(datasets, config.retriever.views)
         self.backbone = (
             init.manifest.backbone if init else Backbone.named(config.tower.backbone).pinned()
         )
@@ -97,6 +97,16 @@ class Run:
     def tuned(self) -> tuple[TrunkCache, TextTower]:
         return self._load(self.retriever[0])
 
+    @cached_property
+    def old_heads(self) -> Tensors:
+        """Those of the model that is being adapted, if there is one."""
+        return self.init.tensors("heads") if self.init else {}
+
+    @cached_property
+    def encoded(self) -> tuple[Tensor, Tensor]:
+        """The embeddings and summaries of every training view."""
+        return self.encode(self.corpus.training_views())
+
     def encode(self, views: Sequence[View]) -> tuple[Tensor, Tensor]:
         """The tuned tower's embeddings and summaries."""
 
@@ -135,6 +145,6 @@ class Run:
             self.pool,
             self.tokenizer(self.pool.sentences),
             self.embed(self.pool.sentences, text).to(self.device),
-            self.phrases,
+            self.phrases.first(PREDICTED_PHRASES),
             self.config,
         ).run(checkpoint, self.seed)

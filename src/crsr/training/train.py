@@ -66,7 +66,7 @@ def train(
     captioner = _handed_off(data, Path(handoff)) if handoff else _captioner(run, data)
     if captioner is None:
         return None
-    heads |= neighbour_tensors(run, data) | domain_tensors(run)
+    heads |= neighbour_tensors(run, data, heads["basis"].shape[1]) | domain_tensors(run)
     tensors = {"clip_delta": run.retriever[0], "heads": heads, "captioner": captioner[0]}
     history = run.retriever[1] + captioner[1]
     with atomic_path(output.absolute()) as partial:

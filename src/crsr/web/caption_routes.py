@@ -1,7 +1,6 @@
 """The API for uploaded images."""
 
 import asyncio
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +10,7 @@ from fastapi import APIRouter, Query, Request, UploadFile
 from crsr.errors import InputError, UsageError
 from crsr.imagery.picture import Picture, fit_square
 from crsr.imagery.reading import read_upload
+from crsr.parallel import allowed_cores
 from crsr.reports.explanation import caption_card
 from crsr.web import schemas
 from crsr.web.batching import Batcher
@@ -32,7 +32,7 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 def caption_routes(captioner: "Captioner") -> APIRouter:
     router, batcher = APIRouter(tags=["images"]), Batcher(captioner)
     # Only these threads hold whole images. What waits for the model is already small.
-    decoders = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="crsr-upload")
+    decoders = ThreadPoolExecutor(min(4, allowed_cores()), thread_name_prefix="crsr-upload")
 
     def decode(upload: UploadFile, bands: str | None) -> Picture:
         numbers = [int(band) for band in bands.split(",")] if bands else None

@@ -1,0 +1,60 @@
+"""Fitting the judge of which dataset an image looks to be from."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from crsr.inference.folder import Tensors
+
+HIDDEN, STEPS, BATCH = 64, 800, 256
+
+Labelled = tuple[Tensor, Tensor]
+"""Summaries, and the dataset of each."""
+
+
+def style_tensors(train: Labelled, validation: Labelled, seed: int) -> Tensors:
+    """The two layers of `judge_style`, trained with every dataset counting equally."""
+    summaries, styles = train
+    counts = styles.bincount()
+    torch.manual_seed(seed)
+    width = HIDDEN if len(counts) > 1 else 1
+    first, second = nn.Linear(summaries.shape[1], width), nn.Linear(width, len(counts))
+    sample = summaries[torch.randperm(len(styles))[:4096]].float()
+    centre, spread = sample.mean(0), sample.std(0, correction=0) + 1e-3
+
+    def logits(rows: Tensor) -> Tensor:
+        found: Tensor = second(first((rows.float() - centre) / spread).relu())
+        return found
+
+    optimiser = torch.optim.AdamW([*first.parameters(), *second.parameters()], weight_decay=0.1)
+    rates = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-3, total_steps=STEPS)
+    for _ in range(STEPS if len(counts) > 1 else 0):
+        rows = torch.randint(len(styles), (BATCH,))
+        optimiser.zero_grad()
+        F.cross_entropy(logits(summaries[rows]), styles[rows], weight=1 / counts).backward()
+        optimiser.step()
+        rates.step()
+    first.requires_grad_(False)
+    second.requires_grad_(False)
+    weights = first.weight / spread
+    return {
+        "style_in": weights.T.numpy(),
+        "style_in_bias": (first.bias - weights @ centre).numpy(),
+        "style_out": second.weight.T.numpy(),
+        "style_out_bias": (second.bias + _offsets(logits(validation[0]), validation[1])).numpy(),
+    }
+
+
+def _offsets(logits: Tensor, styles: Tensor) -> Tensor:
+    """What to add to the logits so that they are fair to each dataset on unseen images.
+
+    The judge gets all of its training images right, and takes strangers for the larger dataset's.
+    """
+    offsets, log_scale = torch.zeros(logits.shape[1]), torch.zeros(())
+    optimiser = torch.optim.Adam([offsets.requires_grad_(), log_scale.requires_grad_()], 0.05)
+    for _ in range(300):
+        optimiser.zero_grad()
+        loss = F.cross_entropy((logits + offsets) * log_scale.exp(), styles, 1 / styles.bincount())
+        (loss + 1e-4 * offsets.square().sum()).backward()
+        optimiser.step()
+    return offsets.detach()
