@@ -1,7 +1,9 @@
 """The benchmarks' caption files in a data folder, and the predictions kept for them."""
 
 import json
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,8 @@ from crsr.datasets.dataset import Dataset
 from crsr.datasets.reading import read_dataset
 from crsr.evaluation.predictions import write_predictions
 from crsr.files import atomic_path
+from crsr.inference.folder import GRAPHS, TENSOR_FILES, ModelFolder, write_folder
+from crsr.training.neighbour_stage import without_borrowed
 
 RESULTS = Path(__file__).parent / "results"
 REPORTED = {"ucm": ("test",), "rsicd": ("test", "val")}
@@ -22,6 +26,18 @@ def caption_file(data: Path, name: str) -> Path:
 
 def dataset(data: Path, name: str) -> Dataset:
     return read_dataset(caption_file(data, name))
+
+
+@contextmanager
+def model_for_validation() -> Iterator[Path]:
+    """The bundled model without the validation images that it has as neighbours."""
+    bundled = ModelFolder.open()
+    tensors = {name: bundled.tensors(name) for name in TENSOR_FILES}
+    tensors["heads"] = without_borrowed(tensors["heads"])
+    graphs = {name: (bundled.path / f"{name}.onnx").read_bytes() for name in GRAPHS}
+    with tempfile.TemporaryDirectory() as folder:
+        write_folder(Path(folder), bundled.manifest, tensors, graphs)
+        yield Path(folder)
 
 
 def record(name: str, data: Path, settings: Mapping[str, Any], captions: Captions) -> None:

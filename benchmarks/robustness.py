@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.data import REPORTED, dataset
+from benchmarks.data import REPORTED, dataset, model_for_validation
 from crsr import Captioner
 from crsr.datasets.dataset import Entry
 from crsr.metrics.cider import cider_scores
@@ -54,7 +54,7 @@ def compared(base: tuple[list, np.ndarray], changed: tuple[list, np.ndarray]) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    data, captioner, exact = parser.parse_args().data, Captioner.load(), Captioner.load(exact=True)
+    data, captioner = parser.parse_args().data, Captioner.load()
     for name in REPORTED:
         source = dataset(data, name)
         entries = source.split("test")
@@ -64,7 +64,9 @@ def main() -> None:
             result = compared(base, run(captioner, entries, images))
             print(name, label, json.dumps(result), flush=True)
         entries = [example.entry for example in Corpus.of([source], views=1).validation]
-        both = (run(model, entries, [e.path for e in entries]) for model in (exact, captioner))
+        with model_for_validation() as model:
+            paths = [entry.path for entry in entries]
+            both = [run(Captioner.load(model, exact=e), entries, paths) for e in (True, False)]
         print(name, "int8 against float32", json.dumps(compared(*both)), flush=True)
 
 

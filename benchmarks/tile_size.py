@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.data import dataset
+from benchmarks.data import dataset, model_for_validation
 from benchmarks.robustness import compared, run
 from crsr import Captioner
 from crsr.cli.options import band_numbers
@@ -46,10 +46,12 @@ def main() -> None:
             means = (f"{mean_confidence(captioner, scene, metres):.2f}" for metres in METRES)
             print(Path(path).name, f"({scene.resolution_m:.2f} m)", *means, flush=True)
     entries = [e.entry for e in Corpus.of([dataset(args.data, "rsicd")], 1).validation][::3][:300]
-    base = run(captioner, entries, (entry.path for entry in entries))
-    for side in PIXELS:
-        images = (Image.open(e.path).resize((side, side), Image.Resampling.BOX) for e in entries)
-        print(side, "pixels", compared(base, run(captioner, entries, images)), flush=True)
+    with model_for_validation() as model:
+        captioner = Captioner.load(model)
+        base = run(captioner, entries, (entry.path for entry in entries))
+        for side in PIXELS:
+            images = (Image.open(e.path).resize((side,) * 2, Image.Resampling.BOX) for e in entries)
+            print(side, "pixels", compared(base, run(captioner, entries, images)), flush=True)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from crsr.cli.main import main
 from crsr.config import Config, with_settings
 from crsr.datasets.reading import read_dataset
 from crsr.inference.folder import ModelFolder
+from crsr.inference.reranking import Neighbours
 from crsr.training.feature_stage import feature_file
 from crsr.training.run import Run
 from tests import tiny
@@ -57,6 +58,23 @@ def test_a_model_of_two_datasets_keeps_their_styles_apart(tiny_clip, tmp_path):
             (record,) = captioner.caption(tiny.picture(colour, 500), explain=True)
             assert record.caption == f"{caption.capitalize()}."
             assert set(record.explanation.retrieved) <= set(" ".join(scenes).split())
+
+
+def test_held_out_training_images_become_neighbours_only_after_calibration(
+    tiny_clip, tmp_path, monkeypatch
+):
+    captions = tiny.write_dataset(tmp_path / "data")
+    text = captions.read_text().replace(",val", ",train")
+    captions.write_text(text + "10.png,a forest,train\n")  # The first by name, so it is held out.
+    lengths, around = [], Neighbours.around
+    monkeypatch.setattr(
+        Neighbours, "around", lambda *a: lengths.append((found := around(*a)).length) or found
+    )
+    model = train(captions, tmp_path / "model", config=SETTINGS, device="cpu")
+    assert ModelFolder.open(model).tensors("heads")["borrowed"].tolist() == [0] * 27 + [1] * 3
+    calibrating = lengths[0]
+    Captioner.load(model).caption(tmp_path / "data" / "10.png")
+    assert lengths[-1] < calibrating - 0.1  # Its own short caption now has a say.
 
 
 def test_an_image_never_retrieves_a_sentence_that_only_it_has(tiny_clip, tmp_path):

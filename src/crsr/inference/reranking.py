@@ -63,13 +63,16 @@ class Neighbours:
     def around(self, nearest: Ids, cosines: Floats) -> Neighbourhood:
         """`cosines` is [M, M + 1]: of the neighbours with each other, then with the image."""
         tensors = self.tensors
+        styles = tensors["anchor_styles"][nearest]
+        own = styles == styles[0]  # Others fill the list only when a style has few images.
+        nearest, cosines = nearest[own], cosines[own][:, np.append(own, True)]
         kernel = np.exp(SHARPNESS * (cosines.astype(np.float64) - 1)) + 1
         votes = np.linalg.solve(kernel[:, :-1] + RIDGE * np.eye(len(nearest)), kernel[:, -1])
         # The votes sum to about 1, and some are negative.
         counts = tensors["use_counts"][nearest]
         users = np.repeat(np.arange(len(nearest)), counts)
         uses = (self.use_ends[nearest] - np.cumsum(counts))[users] + np.arange(len(users))
-        phrases = self.styles[tensors["anchor_styles"][nearest[0]]]
+        phrases = self.styles[styles[0]]
         used, weights = tensors["use_phrases"][uses], tensors["use_weights"][uses] / WEIGHT_STEPS
         return Neighbourhood(
             phrases,

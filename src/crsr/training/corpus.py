@@ -35,17 +35,22 @@ class Example:
 class Corpus:
     train: list[Example]
     validation: list[Example]
+    borrowed: list[int]
+    """Which of `validation` are a training split's own, and may be used once all is settled."""
 
     @classmethod
     def of(cls, datasets: Sequence[Dataset], views: int) -> "Corpus":
-        corpus = cls([], [])
-        for index, dataset in enumerate(without_test_leaks(list(map(with_validation, datasets)))):
+        corpus, divided = cls([], [], []), list(map(with_validation, datasets))
+        for index, dataset in enumerate(without_test_leaks(divided)):
             train, validation = dataset.split("train"), dataset.split("val")
             if not (train and validation):
                 cause = "has too few training images to validate on some and learn from others"
                 raise InputError(dataset.path, cause)
             allowed = max(1, min(views, round(VIEWS_PER_DATASET / len(train))))
             corpus.train.extend(examples_of(dataset, train, index, allowed))
+            if divided[index] is not datasets[index]:
+                first = len(corpus.validation)
+                corpus.borrowed.extend(range(first, first + len(validation)))
             corpus.validation.extend(examples_of(dataset, validation, index))
         return corpus
 

@@ -8,14 +8,20 @@ from crsr.text.phrases import Phrases
 from crsr.training.feature_file import FeatureFile
 from crsr.training.run import Run
 
+NO_STYLE = -1
+
 
 def neighbour_tensors(run: Run, data: FeatureFile, size: int) -> Tensors:
     """`size` of the features are the image's own. Any after those flag its style."""
-    train, old = run.corpus.train, run.old_heads
-    features = data.inputs(np.arange(len(run.encoded[0])))[0]
-    sums, flags = np.hsplit(np.add.reduceat(features, data.first_rows[: len(train)]), [size])
-    styles = flags.argmax(1) if flags.size else np.zeros(len(train), int)
-    captions = [list(map(run.vocabulary.encode, example.captions)) for example in train]
+    corpus, old = run.corpus, run.old_heads
+    examples = [*corpus.train, *(corpus.validation[index] for index in corpus.borrowed)]
+    images = np.r_[data.split("train"), data.split("validation")[corpus.borrowed]]
+    features = data.inputs(np.arange(len(data.codes)))[0]
+    sums, flags = np.hsplit(np.add.reduceat(features, data.first_rows)[images], [size])
+    styles = np.array([example.dataset for example in examples])
+    if old:
+        styles = flags.argmax(1) if flags.size else np.zeros_like(styles)
+    captions = [list(map(run.vocabulary.encode, example.captions)) for example in examples]
     if old:
         tables = [Phrases(old["phrase_tokens"], row) for row in old["phrase_rarity"]]
         tables = [table.extended(run.phrases) for table in tables]
@@ -36,4 +42,11 @@ def neighbour_tensors(run: Run, data: FeatureFile, size: int) -> Tensors:
     if old:
         rows = {name: np.concatenate([old[name], values]) for name, values in rows.items()}
     rarity = np.stack([table.rarity for table in tables])
-    return rows | {"phrase_tokens": tables[0].tokens, "phrase_rarity": rarity}
+    borrowed = np.arange(len(rows["anchors"]))[::-1] < len(corpus.borrowed)
+    return rows | {"borrowed": borrowed, "phrase_tokens": tables[0].tokens, "phrase_rarity": rarity}
+
+
+def without_borrowed(heads: Tensors) -> Tensors:
+    """The heads as they must be when validation images are described: none of those is found."""
+    styles = np.where(heads["borrowed"], NO_STYLE, heads["anchor_styles"]).astype(np.int16)
+    return heads | {"anchor_styles": styles}

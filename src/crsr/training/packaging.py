@@ -25,6 +25,7 @@ from crsr.training.export import export_graphs
 from crsr.training.feature_file import FeatureFile
 from crsr.training.logistic import fit_logistic
 from crsr.training.loop import chunks
+from crsr.training.neighbour_stage import without_borrowed
 from crsr.training.run import Run
 from crsr.training.stages import History
 from crsr.version import __version__
@@ -56,7 +57,7 @@ def write_model(
         confidence=(),
         training={},
     )
-    write_folder(path, manifest, tensors, graphs)
+    write_folder(path, manifest, tensors | {"heads": without_borrowed(tensors["heads"])}, graphs)
 
     examples = run.corpus.validation
     descriptions = _describe(ModelFolder.open(path), examples)
@@ -110,5 +111,6 @@ def _dataset_record(run: Run, index: int, written: list[tuple[str, ...]]) -> dic
         "sha256": dataset.checksum,
         "training_images": sum(example.dataset == index for example in run.corpus.train),
         "validation_images": len(own),
+        "validation_images_added_as_neighbours": len({*own} & {*run.corpus.borrowed}),
         "validation_cider": round(float(cider), 4),
     }
