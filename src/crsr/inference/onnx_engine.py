@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ WEIGHTS_OF = {
     "step": "captioner",
     "text": "clip_delta",
 }
+_SMALL_GRAPHS = ("heads", "prepare", "step")
 
 
 class OnnxEngine:
@@ -32,11 +34,15 @@ class OnnxEngine:
     def __init__(self, folder: ModelFolder, *, exact: bool = False) -> None:
         self._folder, self._exact = folder, exact
         self._sessions: dict[str, Session] = {}
-        self._loading = threading.Lock()
+        self._loading = {graph: threading.Lock() for graph in WEIGHTS_OF}
 
     def load(self) -> None:
-        for graph in ("image", "heads", "prepare", "step"):
-            self._session(graph)
+        if self._sessions.keys() >= {"image", *_SMALL_GRAPHS}:
+            return
+        with ThreadPoolExecutor(1) as beside:
+            others = beside.map(self._session, _SMALL_GRAPHS)
+            self._session("image")  # It may mean a download, which Ctrl-C can stop on this thread.
+            list(others)
 
     def encode_images(self, pixels: NDArray[np.uint8]) -> Encoded:
         # One at a time: int8 scales are then an image's own, whatever shares its batch.
@@ -69,7 +75,7 @@ class OnnxEngine:
 
     def _session(self, graph: str) -> Session:
         if graph not in self._sessions:
-            with self._loading:
+            with self._loading[graph]:
                 if graph not in self._sessions:
                     self._sessions[graph] = self._open(graph)
         return self._sessions[graph]
