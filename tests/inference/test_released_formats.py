@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from crsr import Captioner
+from crsr import Captioner, train
 from tests import tiny
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "models"
@@ -17,3 +17,13 @@ def test_a_model_folder_of_format_version_1_opens_whole(caption, colour, tmp_pat
     assert record.caption == f"{caption.capitalize()}."
     assert record.explanation.retrieved
     assert captioner.embed_text(caption).shape == (1, *record.embedding.shape)
+
+
+def test_a_model_folder_of_format_version_1_can_be_adapted(tmp_path, monkeypatch):
+    monkeypatch.setenv("CRSR_CLIP", str(FIXTURE / "clip"))
+    monkeypatch.setenv("CRSR_CACHE", str(tmp_path / "cache"))
+    captions = tiny.write_dataset(tmp_path / "data")
+    model = train(captions, tmp_path / "adapted", init=FIXTURE / "v1", device="cpu")
+    for caption, colour in tiny.SCENES.items():
+        (record,) = Captioner.load(model).caption(tiny.picture(colour, 1000))
+        assert record.caption == f"{caption.capitalize()}."

@@ -46,7 +46,7 @@ ADAPTED_SHARE = 0.05
 # Other sensors' imagery scores below the training set with the probe, so its threshold is only
 # this far from the boundary towards the training views. Set on benchmarks/domain_images.py's
 # `calibrate` half.
-PROBE_MARGIN = 0.7
+PROBE_MARGIN = 0.85
 
 
 def domain_tensors(run: Run) -> Tensors:
