@@ -1,21 +1,24 @@
-"""Time `caption`, `evaluate` and `audit` as whole commands, beside stock CLIP. Prints JSON.
+"""Time `caption`, `evaluate`, `audit` and `train` as whole commands. Prints JSON.
 
-    python -m benchmarks.speed DATA [--large]
+    python -m benchmarks.speed DATA [COMMAND...] [--large]
 
-`--large` adds 10,000 files to the 1,000.
+`--large` runs each command on ten times as many images.
 """
 
 import argparse
+import csv
 import json
 import os
 import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.map_speed import run_crsr
+from crsr.datasets.reading import read_dataset
 
 
 def in_own_process(function, *arguments):
@@ -75,13 +78,21 @@ def int8_limit() -> float:
     return 2e-9 * rows * inner * columns / min(seconds(session, x) for _ in range(10))
 
 
+def write_captions(path: Path, rows) -> Path:
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([("image", "caption"), *rows])
+    return path
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("commands", nargs="*", default=["caption", "evaluate", "audit", "train"])
     parser.add_argument("--large", action="store_true")
     args = parser.parse_args()
-    images = sorted((args.data / "rsicd" / "RSICD_images").iterdir())
-    thousand = images[::10][:1000]
+    everything = read_dataset(args.data / "rsicd" / "dataset_rsicd_modified.json").entries
+    entries = everything[:10_000] if args.large else everything[::10][:1000]
+    paths = [entry.path.absolute() for entry in entries]
 
     def report(name: str, value: object) -> None:
         print(json.dumps({name: value}), flush=True)
@@ -90,22 +101,30 @@ def main() -> None:
         elapsed, megabytes = sorted(run_crsr(*arguments) for _ in range(repeats))[repeats // 2]
         report(name, {"seconds": round(elapsed, 2), "peak_mb": round(megabytes)})
 
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["CRSR_CACHE"] = cache
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        os.environ["CRSR_CACHE"] = str(work / "cache")
         command("help", "--help", repeats=5)
-        command("first use", "caption", images[0])
-        command("one image", "caption", images[0], repeats=5)
-        report("model loaded", in_own_process(loaded_model, thousand))
-        report("int8 GOP/s on one core", in_own_process(int8_limit))
-        report("stock CLIP images a second", in_own_process(stock_rate, thousand))
-        command("1,000 files", "caption", *thousand)
-        for name in ("ucm", "rsicd"):
-            captions = args.data / name / f"dataset_{name}_modified.json"
-            predictions = Path(__file__).parent / "results" / f"{name}-bundled" / "test.jsonl"
-            command(f"evaluate {name}", "evaluate", captions, "--predictions", predictions)
-            command(f"audit {name}", "audit", captions)
-        if args.large:
-            command("10,000 files", "caption", *images[:10_000])
+        command("first use", "caption", paths[0])
+        if "caption" in args.commands:
+            if not args.large:
+                command("one image", "caption", paths[0], repeats=5)
+                report("model loaded", in_own_process(loaded_model, paths))
+                report("int8 GOP/s on one core", in_own_process(int8_limit))
+                report("stock CLIP images a second", in_own_process(stock_rate, paths))
+            command(f"caption {len(paths)}", "caption", *paths)
+        rows = [[(p, text) for text in e.captions] for p, e in zip(paths, entries, strict=True)]
+        captions = write_captions(work / "captions.csv", chain.from_iterable(rows))
+        if "evaluate" in args.commands:
+            said = write_captions(work / "said.csv", (own[0] for own in rows))
+            options = "--split", "all", "--predictions", said
+            command(f"evaluate {len(rows)}", "evaluate", captions, *options)
+        if "audit" in args.commands:
+            command(f"audit {len(rows)}", "audit", captions)
+        if "train" in args.commands:
+            few = write_captions(work / "few.csv", chain.from_iterable(rows[::10]))
+            options = "--init", "default", "-o", work / "model"
+            command(f"train --init {len(rows[::10])}", "train", few, *options)
 
 
 if __name__ == "__main__":

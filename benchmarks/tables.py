@@ -3,6 +3,7 @@
     python -m benchmarks.tables DATA [--java] [--only PATTERN]
 
 Runs that differ only in their seed share a row: the mean of their scores and of their intervals.
+Each comparison is a paired test of CIDEr, on every image's mean over the seeds.
 """
 
 import argparse
@@ -14,6 +15,8 @@ import numpy as np
 
 from benchmarks.data import REPORTED, RESULTS, dataset
 from crsr.evaluation.scoring import Scorer
+from crsr.metrics.intervals import paired_test
+from crsr.metrics.statistics import mean_of
 
 METRICS = ("bleu4", "meteor", "rouge_l", "cider", "spice", "sm")
 # The paper's CIDEr, from its Tables 2, 3, 4, 6 and 7.
@@ -24,6 +27,27 @@ PUBLISHED = {
     "rsicd": {"paper": 3.069, "bs": 2.869, "bs+m": 2.898, "bs+mq": 2.966, "bs+sr": 2.983}
     | {"bs+mq+sr": 3.069},
 }
+
+# What is claimed to help, with it and without.
+COMPARISONS = {
+    "the mapper": ("bs+m", "bs"),
+    "its queries": ("bs+mq", "bs+m"),
+    "refinement": ("bs+sr", "bs"),
+    "all three": ("bs+mq+sr", "bs"),
+    "the semantic mask": ("bs+mq+sr", "unmasked"),
+    "re-ranking, on one dataset": ("default-reranked", "default"),
+    "re-ranking, in the bundled model": ("bundled", "bundled-plain"),
+}
+
+
+def comparison(label: str, ours: list, theirs: list) -> str:
+    means = (
+        mean_of(np.mean([result.statistics["cider"].rows[:, 0] for result in results], axis=0))
+        for results in (ours, theirs)
+    )
+    test = paired_test(*means)
+    low, high = test.interval
+    return f"| {label} | {test.difference:+.3f} ({low:+.3f} to {high:+.3f}) | {test.p_value:.3f} |"
 
 
 def row(label: str, results: list, published: float | None) -> str:
@@ -56,6 +80,10 @@ def main() -> None:
             print(f"\n| {name} {split} | {' | '.join(METRICS)} | CIDEr by seed | Paper's CIDEr |")
             for label, results in groups.items():
                 print(row(label, results, PUBLISHED[name].get(label) if split == "test" else None))
+            print("\n| What is added | CIDEr gained | p |")
+            for label, pair in COMPARISONS.items():
+                if groups.keys() >= set(pair):
+                    print(comparison(label, *map(groups.get, pair)))
 
 
 if __name__ == "__main__":
