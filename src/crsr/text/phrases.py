@@ -60,12 +60,6 @@ class Phrases:
     def first(self, count: int) -> "Phrases":
         return Phrases(self.tokens[:count], self.rarity[:count])
 
-    def extended(self, other: "Phrases") -> "Phrases":
-        """With the phrases of `other` added after these."""
-        new = [row for phrase, row in other.index.items() if phrase not in self.index]
-        tokens = np.concatenate([self.tokens, other.tokens[new]])
-        return Phrases(tokens, np.concatenate([self.rarity, other.rarity[new]]))
-
     def __len__(self) -> int:
         return len(self.tokens)
 

@@ -37,9 +37,10 @@ class CaptionerStage:
         self.forward: Forward = self.network
 
     def start_from(self, weights: Mapping[str, Tensor]) -> None:
-        """Copy an earlier model's weights. Rows for new words and concepts stay fresh."""
+        """Copy an earlier model's weights. Those for new words, concepts and styles stay fresh."""
         for name, tensor in self.network.state_dict().items():
-            tensor[: len(weights[name])] = weights[name]
+            shared = tuple(map(slice, map(min, tensor.shape, weights[name].shape)))
+            tensor[shared] = weights[name][shared]
 
     def run(self, checkpoint: Path | None = None) -> list[dict[str, Any]]:
         """Train, keep the epoch with the best validation CIDEr, and return the log."""

@@ -59,7 +59,8 @@ def domain_tensors(run: Run) -> Tensors:
         evidence = domain_evidence(embeddings, summaries, *map(torch.tensor, judges.values()))
         return evidence.quantile(share, dim=0).numpy()
 
-    if old := run.old_heads:  # The domain only widens, to take in the new images.
+    if run.init:  # The domain only widens, to take in the new images.
+        old = run.init.tensors("heads")
         judges = {name: old[name] for name in JUDGES}
         return judges | {"thresholds": np.minimum(old["thresholds"], lowest(judges, ADAPTED_SHARE))}
 

@@ -44,21 +44,14 @@ def feature_file(
     validated = slice(trained.stop, trained.stop + len(corpus.validation))
     datasets = torch.tensor([image.dataset for image in images])[owners]
 
-    if run.init:
-        tensors = {name: run.old_heads[name] for name in ("centre", "basis", *STYLE_JUDGE)}
-    else:
-        tensors = steady_axes(source[trained], owners[trained], settings.size)
-        tensors |= style_tensors(
-            (summaries[trained], datasets[trained]),
-            (summaries[validated], datasets[validated]),
-            run.seed,
-        )
+    tensors = steady_axes(source[trained], owners[trained], settings.size)
+    labelled = [(summaries[rows], datasets[rows]) for rows in (trained, validated)]
+    tensors |= style_tensors(labelled[0], labelled[1], run.seed)
     tensors |= pool_tensors(run)
     maps = {name: torch.tensor(value).float() for name, value in tensors.items()}
     judge = [maps[name] for name in STYLE_JUDGE]
     styles = torch.cat([judge_style(part.float(), *judge) for part in summaries.split(4096)])
-    if not run.init:  # In an adapted model, new images join the style that they are taken for.
-        styles[trained] = datasets[trained]
+    styles[trained] = datasets[trained]
 
     reduced = torch.cat([(x.float() - maps["centre"]) @ maps["basis"] for x in source.split(4096)])
     features = with_style(reduced, styles, len(maps["pool_styles"])).numpy()
@@ -105,28 +98,18 @@ def steady_axes(rows: Tensor, owners: Tensor, size: int) -> Tensors:
 
 
 def pool_tensors(run: Run) -> Tensors:
-    """The pool in int8, one column a sentence. An adapted model keeps its old sentences too."""
+    """The pool in int8, one column a sentence."""
     embeddings = run.embed(run.pool.sentences).numpy()
-    old = run.old_heads
     # Moving every sentence alike changes no ranking, and leaves int8 only the differences to hold.
-    origin = old.get("pool_origin", embeddings.mean(0))
+    origin = embeddings.mean(0)
     scales = np.maximum(np.abs(embeddings - origin).max(1), 1e-6) / 127
     pool = np.rint((embeddings - origin).T / scales).astype(np.int8)
     concepts = run.pool.concepts
     styles = np.zeros((len(run.datasets), len(concepts)), np.uint8)
     for example, sentences in zip(run.corpus.train, run.pool.owned, strict=True):
         styles[example.dataset, sentences] = 1
-    if old:
-        new = {column.tobytes() for column in pool.T}
-        kept = np.array([column.tobytes() not in new for column in old["pool"].T])
-        pool = np.hstack([pool, old["pool"][:, kept]])
-        scales = np.hstack([scales, old["pool_scales"][kept]])
-        concepts = [*concepts, *old["pool_concepts"][kept].tolist()]
-        everywhere = np.ones((len(old["pool_styles"]), styles.shape[1]), np.uint8)
-        styles = np.hstack([everywhere, old["pool_styles"][:, kept]])
     return {
         "pool": pool,
-        "pool_origin": origin,
         "pool_scales": scales,
         "pool_styles": styles,
         "pool_concepts": padded(concepts).astype(np.int16),

@@ -4,7 +4,6 @@ import numpy as np
 
 from crsr.inference.folder import Tensors
 from crsr.inference.reranking import WEIGHT_STEPS
-from crsr.text.phrases import Phrases
 from crsr.training.feature_file import FeatureFile
 from crsr.training.run import Run
 
@@ -13,37 +12,29 @@ NO_STYLE = -1
 
 def neighbour_tensors(run: Run, data: FeatureFile, size: int) -> Tensors:
     """`size` of the features are the image's own. Any after those flag its style."""
-    corpus, old = run.corpus, run.old_heads
+    corpus = run.corpus
     examples = [*corpus.train, *(corpus.validation[index] for index in corpus.borrowed)]
     images = np.r_[data.split("train"), data.split("validation")[corpus.borrowed]]
     features = data.inputs(np.arange(len(data.codes)))[0]
-    sums, flags = np.hsplit(np.add.reduceat(features, data.first_rows)[images], [size])
-    styles = np.array([example.dataset for example in examples])
-    if old:
-        styles = flags.argmax(1) if flags.size else np.zeros_like(styles)
+    sums = np.add.reduceat(features[:, :size], data.first_rows)[images]
     captions = [list(map(run.vocabulary.encode, example.captions)) for example in examples]
-    if old:
-        tables = [Phrases(old["phrase_tokens"], row) for row in old["phrase_rarity"]]
-        tables = [table.extended(run.phrases) for table in tables]
-    else:
-        tables = [run.phrases.within(images) for images in run.tokens_by_dataset]
+    styles = np.array([example.dataset for example in examples])
+    tables = [run.phrases.within(images) for images in run.tokens_by_dataset]
 
     uses = [tables[style].mean_weights(own) for style, own in zip(styles, captions, strict=True)]
     weights = np.array([weight for use in uses for weight in use.values()])
     index_type = np.min_scalar_type(len(tables[0]))
-    rows: Tensors = {
+    return {
         "anchors": np.rint(127 * sums / (abs(sums).max(1, keepdims=True) + 1e-9)).astype(np.int8),
         "anchor_styles": styles.astype(np.int16),
         "anchor_lengths": np.array([np.mean([*map(len, own)]) for own in captions], np.float32),
         "use_counts": np.array([*map(len, uses)], np.int32),
         "use_phrases": np.array([index for use in uses for index in use], index_type),
         "use_weights": np.rint(weights * WEIGHT_STEPS).astype(np.uint8),
+        "borrowed": np.arange(len(examples)) >= len(corpus.train),
+        "phrase_tokens": run.phrases.tokens,
+        "phrase_rarity": np.stack([table.rarity for table in tables]),
     }
-    if old:
-        rows = {name: np.concatenate([old[name], values]) for name, values in rows.items()}
-    rarity = np.stack([table.rarity for table in tables])
-    borrowed = np.arange(len(rows["anchors"]))[::-1] < len(corpus.borrowed)
-    return rows | {"borrowed": borrowed, "phrase_tokens": tables[0].tokens, "phrase_rarity": rarity}
 
 
 def without_borrowed(heads: Tensors) -> Tensors:

@@ -76,8 +76,6 @@ def write_model(
 
 def _calibrated(run: Run, descriptions: list[Description]) -> tuple[float, ...]:
     if len(descriptions) < ENOUGH_TO_CALIBRATE:
-        if run.init:
-            return run.init.manifest.confidence
         log.warning("confidence is rough: it rests on %d validation images", len(descriptions))
     right = [
         is_right(description.explanation.words, example.captions, run.vocabulary)

@@ -4,9 +4,10 @@ A run that was killed therefore finds its own finished stages and checkpoints, a
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from filelock import FileLock
 from torch import Tensor
@@ -86,21 +87,18 @@ class Run:
 
     @cached_property
     def retriever(self) -> Result:
-        """The change to CLIP's weights, and its log. Adapting a model leaves its CLIP as it is."""
-        if self.init:
-            return self.init.tensors("clip_delta"), []
-        if self.config.tower.tuning == "frozen":
-            return {}, []
-        return stage("retriever", self.key, self._tune_retriever)
+        """The change to CLIP's weights, and its log. Adapting adds to a low-rank change."""
+        tuning, old = self.config.tower.tuning, self.init.tensors("clip_delta") if self.init else {}
+        if tuning == "frozen" or (tuning == "whole" and self.init):
+            return old, []
+        delta, history = stage("retriever", self.key, partial(self._tune_retriever, old))
+        for name, factor in old.items():
+            delta[name] = np.concatenate([factor, delta[name]], axis=int(name.endswith(".up")))
+        return delta, history
 
     @cached_property
     def tuned(self) -> tuple[TrunkCache, TextTower]:
         return self._load(self.retriever[0])
-
-    @cached_property
-    def old_heads(self) -> Tensors:
-        """Those of the model that is being adapted, if there is one."""
-        return self.init.tensors("heads") if self.init else {}
 
     @cached_property
     def encoded(self) -> tuple[Tensor, Tensor]:
@@ -134,8 +132,8 @@ class Run:
         image, text = load_clip(self.backbone, self.config.tower, delta)
         return TrunkCache(image.to(self.device), self.backbone, self.device), text.to(self.device)
 
-    def _tune_retriever(self, checkpoint: Path) -> Result:
-        cache, text = self._load({})
+    def _tune_retriever(self, start: Tensors, checkpoint: Path) -> Result:
+        cache, text = self._load(start)
         cache.add([*self.corpus.training_views(), *(e.view() for e in self.corpus.validation)])
         return RetrieverStage(
             cache,

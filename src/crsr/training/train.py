@@ -28,8 +28,7 @@ log = logging.getLogger(__name__)
 
 File = str | os.PathLike[str]
 
-# The weights start near their goal, and smaller steps forget less.
-ADAPTING_RATE, ADAPTING_SCHEDULE = 3e-4, {"epochs": 10, "warmup_steps": 20}
+ADAPTING_SCHEDULE = {"epochs": 10, "warmup_steps": 20}
 
 
 def train(
@@ -107,8 +106,7 @@ def _settings(
             raise InputError(str(config), f"not valid TOML in UTF-8: {error}") from error
     if parent is None:
         return with_settings(PRESETS[preset], config or {})
-    rate = {"learning_rate": min(ADAPTING_RATE, parent.manifest.config.schedule.learning_rate)}
-    base = with_settings(parent.manifest.config, {"schedule": ADAPTING_SCHEDULE | rate})
+    base = with_settings(parent.manifest.config, {"schedule": ADAPTING_SCHEDULE})
     settings = with_settings(base, config or {})
     if replace(settings, schedule=base.schedule, decoding=base.decoding) != base:
         raise UsageError("with --init, only the [schedule] and [decoding] settings can change")
