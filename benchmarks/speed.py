@@ -122,9 +122,11 @@ def main() -> None:
         if "audit" in args.commands:
             command(f"audit {len(rows)}", "audit", captions)
         if "train" in args.commands:
-            few = write_captions(work / "few.csv", chain.from_iterable(rows[::10]))
+            allowed = [own for own, e in zip(rows, entries, strict=True) if e.split == "train"]
+            chosen = allowed[::7][: len(rows) // 10]
+            few = write_captions(work / "few.csv", chain.from_iterable(chosen))
             options = "--init", "default", "-o", work / "model"
-            command(f"train --init {len(rows[::10])}", "train", few, *options)
+            command(f"train --init {len(chosen)}", "train", few, *options)
 
 
 if __name__ == "__main__":
