@@ -4,12 +4,11 @@ python -m benchmarks.adaptation DATA RSICD_MODEL WORK
 """
 
 import argparse
-import csv
 import random
 import time
 from pathlib import Path
 
-from benchmarks.data import caption_file, dataset
+from benchmarks.data import caption_file, dataset, write_captions
 from crsr import Captioner, evaluate, train
 
 
@@ -21,11 +20,7 @@ def main() -> None:
     ucm, captions = dataset(args.data, "ucm"), args.work / "ucm300.csv"
     choose = random.Random(0).sample
     args.work.mkdir(parents=True, exist_ok=True)
-    with captions.open("w", newline="") as file:
-        rows = csv.writer(file)
-        rows.writerow(["image", "caption", "split"])
-        for entry in (*choose(ucm.split("train"), 300), *choose(ucm.split("val"), 60)):
-            rows.writerows([entry.path.resolve(), text, entry.split] for text in entry.captions)
+    write_captions(captions, [*choose(ucm.split("train"), 300), *choose(ucm.split("val"), 60)])
 
     def score(label: str, model: Path, *names: str) -> None:
         for name in names:

@@ -1,13 +1,14 @@
 """The benchmarks' caption files in a data folder, and the predictions kept for them."""
 
+import csv
 import json
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from crsr.datasets.dataset import Dataset
+from crsr.datasets.dataset import Dataset, Entry
 from crsr.datasets.reading import read_dataset
 from crsr.evaluation.predictions import write_predictions
 from crsr.files import atomic_path
@@ -26,6 +27,14 @@ def caption_file(data: Path, name: str) -> Path:
 
 def dataset(data: Path, name: str) -> Dataset:
     return read_dataset(caption_file(data, name))
+
+
+def write_captions(path: Path, entries: Iterable[Entry]) -> Path:
+    """Some of a benchmark's images, as a user's own caption file."""
+    rows = ((e.path.resolve(), text, e.split) for e in entries for text in e.captions)
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([("image", "caption", "split"), *rows])
+    return path
 
 
 @contextmanager

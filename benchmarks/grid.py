@@ -94,7 +94,10 @@ def main() -> None:
         return
     train_all(runs, args.work, allowed_cores())
     for run in runs:
-        record(run.name, args.data, **json.loads((args.work / f"{run.name}.json").read_text()))
+        if (result := args.work / f"{run.name}.json").exists():
+            record(run.name, args.data, **json.loads(result.read_text()))
+        else:
+            print(f"{run.name} needs a GPU: see benchmarks/grid_captioners.py")
     for name in REPORTED:
         if wanted(f"{name}-nearest"):
             nearest_neighbour(name, args.data, args.work)

@@ -52,7 +52,8 @@ def train(run: GridRun, work: Path) -> None:
 
 
 def train_all(runs: list[GridRun], work: Path, jobs: int) -> None:
-    ready = [run for run in runs if (work / run.feature_file).exists()]
+    possible = [run for run in runs if torch.cuda.is_available() or not run.needs_gpu]
+    ready = [run for run in possible if (work / run.feature_file).exists()]
     waiting = [run for run in ready if not (work / f"{run.name}.json").exists()]
     with multiprocessing.get_context("spawn").Pool(jobs) as pool:
         pool.map(partial(train, work=work), waiting, chunksize=1)

@@ -26,6 +26,7 @@ class GridRun:
     config: Config
     seed: int = 0
     """The captioner's. Runs that share a retriever share its seed, 0."""
+    needs_gpu: bool = False
 
     @property
     def feature_file(self) -> str:
@@ -42,7 +43,7 @@ def backbone_label(name: str) -> str:
 
 
 RUNS = [
-    GridRun("rsicd-paper", "rsicd", PAPER),
+    GridRun("rsicd-paper", "rsicd", PAPER, needs_gpu=True),
     GridRun("ucm-paper", "ucm", PAPER),
     *(pinned("rsicd", variant, 0, network={"variant": variant}) for variant in VARIANTS),
     *(pinned("ucm", v, seed, network={"variant": v}) for v in VARIANTS for seed in SEEDS),

@@ -15,14 +15,20 @@ import argparse
 import json
 import os
 import platform
-import subprocess
-import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
-from multiprocessing import get_context
 from pathlib import Path
+
+import numpy as np
+import rasterio
+from affine import Affine
+from PIL import Image
+
+from benchmarks.processes import run_crsr
+from crsr.imagery.finding import find_images
+from crsr.imagery.picture import fit_square
+from crsr.imagery.reading import read_image
+from crsr.maps.layer import Layer
 
 CHIP = 256
 BAND_ROWS = 5
@@ -30,15 +36,6 @@ LARGE_TILE = 1000
 
 
 def make_inputs(chips_folder: Path, folder: Path, side: int) -> None:
-    import numpy as np
-    import rasterio
-    from affine import Affine
-    from PIL import Image
-
-    from crsr.imagery.finding import find_images
-    from crsr.imagery.picture import fit_square
-    from crsr.imagery.reading import read_image
-
     paths = islice(find_images([chips_folder]), 500)
     chips = np.stack([fit_square(read_image(path).pixels, CHIP) for path in paths])
     planes = np.ascontiguousarray(chips.transpose(0, 3, 1, 2))
@@ -65,25 +62,6 @@ def make_inputs(chips_folder: Path, folder: Path, side: int) -> None:
         Image.fromarray(chips[chip]).save(folder / "loose" / f"{number}.jpg")
 
 
-def run_crsr(*arguments: str | Path) -> tuple[float, float]:
-    """A command's seconds and peak megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "crsr", *arguments], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"crsr {arguments[0]} failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, usage.ru_maxrss * unit / 1e6
-
-
-def count_tiles(layer: Path) -> int:
-    import pyogrio
-
-    return int(pyogrio.read_info(layer)["features"])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("chips", type=Path)
@@ -94,16 +72,14 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        # A child starts with its parent's peak memory, so the parent does nothing large.
-        with ProcessPoolExecutor(1, get_context("spawn")) as maker:
-            maker.submit(make_inputs, args.chips, folder, args.side).result()
+        make_inputs(args.chips, folder, args.side)
         run_crsr("caption", folder / "loose" / "0.jpg", *model)  # Fills the model's cache.
         measured = {"loose": run_crsr("caption", folder / "loose", *model)}
         sizes = {"blocks": CHIP, "strips": CHIP, "tenth": LARGE_TILE, "large": LARGE_TILE}
         for scene, size in sizes.items():
             options = ["-o", folder / f"{scene}.gpkg", "--tile-size", f"{size}px", *model]
             measured[scene] = run_crsr("map", folder / f"{scene}.tif", *options)
-        tiles = {scene: count_tiles(folder / f"{scene}.gpkg") for scene in sizes}
+        tiles = {scene: len(Layer.open(folder / f"{scene}.gpkg")) for scene in sizes}
         tiles["loose"] = len(list((folder / "loose").iterdir()))
 
     speed = {name: tiles[name] / seconds for name, (seconds, _) in measured.items()}

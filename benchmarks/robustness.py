@@ -1,4 +1,4 @@
-"""How much CIDEr survives changes to the images (test splits) and to the arithmetic (validation).
+"""How much CIDEr survives changes to the test images.
 
 python -m benchmarks.robustness DATA
 """
@@ -11,13 +11,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.data import REPORTED, dataset, model_for_validation
+from benchmarks.data import REPORTED, dataset
 from crsr import Captioner
 from crsr.datasets.dataset import Entry
 from crsr.metrics.cider import cider_scores
 from crsr.text.words import split_words
 from crsr.training.augmentation import recompressed
-from crsr.training.corpus import Corpus
 
 # Each takes the image and its number, so that all the turns get their share of the images.
 CHANGES = {
@@ -63,11 +62,6 @@ def main() -> None:
             images = (change(Image.open(e.path).convert("RGB"), n) for n, e in enumerate(entries))
             result = compared(base, run(captioner, entries, images))
             print(name, label, json.dumps(result), flush=True)
-        entries = [example.entry for example in Corpus.of([source], views=1).validation]
-        with model_for_validation() as model:
-            paths = [entry.path for entry in entries]
-            both = [run(Captioner.load(model, exact=e), entries, paths) for e in (True, False)]
-        print(name, "int8 against float32", json.dumps(compared(*both)), flush=True)
 
 
 if __name__ == "__main__":

@@ -10,22 +10,18 @@ import argparse
 import json
 import os
 import platform
-import resource
 import statistics
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import shapely
 from pyproj import CRS
 
+from benchmarks.processes import in_own_process, peak_megabytes
 from crsr.inference.captioner import Captioner
 from crsr.maps.embeddings import Embeddings
 from crsr.maps.layer import Layer
@@ -80,19 +76,13 @@ def measure(path: Path, model: str | None) -> dict[str, float]:
         start = time.perf_counter()
         search(layer, query, captioner=captioner)
         query_seconds.append(time.perf_counter() - start)
-    unit = 1 if sys.platform == "darwin" else 1024
     return {
         "tiles": len(layer),
         "load_seconds": round(load_seconds, 2),
         "median_query_seconds": round(statistics.median(query_seconds), 3),
         "slowest_query_seconds": round(max(query_seconds), 3),
-        "peak_mb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6),
+        "peak_mb": round(peak_megabytes()),
     }
-
-
-def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
 
 
 def main() -> None:
@@ -106,8 +96,8 @@ def main() -> None:
         for suffix in args.formats:
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, f"tiles.{suffix}")
-                in_new_process(make_layer, path, tiles, args.model)
-                runs.append({"format": suffix} | in_new_process(measure, path, args.model))
+                in_own_process(make_layer, path, tiles, args.model)
+                runs.append({"format": suffix} | in_own_process(measure, path, args.model))
     machine = f"{platform.machine()}, {os.cpu_count()} cores"
     print(json.dumps({"machine": machine, "runs": runs}, indent=2))
 

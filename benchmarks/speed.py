@@ -6,25 +6,24 @@
 """
 
 import argparse
-import csv
 import json
 import os
 import statistics
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from itertools import chain
-from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks.map_speed import run_crsr
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from benchmarks.data import dataset, write_captions
+from benchmarks.processes import in_own_process, run_crsr
+from crsr import Captioner
 from crsr.datasets.reading import read_dataset
-
-
-def in_own_process(function, *arguments):
-    """A child starts with its parent's peak memory, so this process loads nothing large."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+from crsr.evaluation.predictions import write_predictions
+from crsr.inference.folder import ModelFolder
+from crsr.inference.onnx_engine import OnnxEngine
+from crsr.inference.sessions import cached_session
 
 
 def seconds(function, *arguments) -> float:
@@ -43,12 +42,6 @@ def stock_rate(paths: list[Path]) -> float:
 
 
 def loaded_model(paths: list[Path]) -> dict[str, float]:
-    import numpy as np
-
-    from crsr import Captioner
-    from crsr.inference.folder import ModelFolder
-    from crsr.inference.onnx_engine import OnnxEngine
-
     captioner, engine = Captioner.load(), OnnxEngine(ModelFolder.open())
     records = captioner.caption(paths[:8])
     latency = statistics.median(seconds(captioner.caption, path) for path in paths[:30])
@@ -59,11 +52,6 @@ def loaded_model(paths: list[Path]) -> dict[str, float]:
 
 def int8_limit() -> float:
     """Billions of operations a second on one core, in a large int8 matrix product."""
-    import numpy as np
-    from onnx import TensorProto, helper, numpy_helper
-
-    from crsr.inference.sessions import cached_session
-
     rows, inner, columns, random = 2048, 768, 3072, np.random.default_rng(0)
     graph = helper.make_graph(
         [helper.make_node("MatMulInteger", ["x", "w"], ["y"])],
@@ -78,21 +66,15 @@ def int8_limit() -> float:
     return 2e-9 * rows * inner * columns / min(seconds(session, x) for _ in range(10))
 
 
-def write_captions(path: Path, rows) -> Path:
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows([("image", "caption"), *rows])
-    return path
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("commands", nargs="*", default=["caption", "evaluate", "audit", "train"])
     parser.add_argument("--large", action="store_true")
     args = parser.parse_args()
-    everything = read_dataset(args.data / "rsicd" / "dataset_rsicd_modified.json").entries
-    entries = everything[:10_000] if args.large else everything[::10][:1000]
-    paths = [entry.path.absolute() for entry in entries]
+    rsicd = dataset(args.data, "rsicd")
+    entries = rsicd.entries[:10_000] if args.large else rsicd.entries[::10][:1000]
+    paths = [entry.path.resolve() for entry in entries]
 
     def report(name: str, value: object) -> None:
         print(json.dumps({name: value}), flush=True)
@@ -113,19 +95,19 @@ def main() -> None:
                 report("int8 GOP/s on one core", in_own_process(int8_limit))
                 report("stock CLIP images a second", in_own_process(stock_rate, paths))
             command(f"caption {len(paths)}", "caption", *paths)
-        rows = [[(p, text) for text in e.captions] for p, e in zip(paths, entries, strict=True)]
-        captions = write_captions(work / "captions.csv", chain.from_iterable(rows))
+        captions = write_captions(work / "captions.csv", entries)
         if "evaluate" in args.commands:
-            said = write_captions(work / "said.csv", (own[0] for own in rows))
+            said = work / "said.jsonl"
+            listed = read_dataset(captions).entries
+            write_predictions(said, listed, [entry.captions[0] for entry in listed])
             options = "--split", "all", "--predictions", said
-            command(f"evaluate {len(rows)}", "evaluate", captions, *options)
+            command(f"evaluate {len(entries)}", "evaluate", captions, *options)
         if "audit" in args.commands:
-            command(f"audit {len(rows)}", "audit", captions)
+            command(f"audit {len(entries)}", "audit", captions)
         if "train" in args.commands:
-            allowed = [own for own, e in zip(rows, entries, strict=True) if e.split == "train"]
-            chosen = allowed[::7][: len(rows) // 10]
-            few = write_captions(work / "few.csv", chain.from_iterable(chosen))
+            chosen = rsicd.split("train")[::7][: len(entries) // 10]
             options = "--init", "default", "-o", work / "model"
+            few = write_captions(work / "few.csv", chosen)
             command(f"train --init {len(chosen)}", "train", few, *options)
 
 

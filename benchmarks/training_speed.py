@@ -2,7 +2,8 @@
 
     python -m benchmarks.training_speed FEATURES.npz [--steps N]
 
-FEATURES is one of the grid's pinned feature files. An epoch's time is worked out from N steps.
+FEATURES is one of the grid's pinned feature files. An epoch's time is worked out from N steps,
+and on a CPU the test split's from 64 images.
 """
 
 import argparse
@@ -53,6 +54,18 @@ def epoch_seconds(stage: CaptionerStage, steps: int, plain: bool) -> float:
     return (time.perf_counter() - started) / steps * len(plans)
 
 
+def test_seconds(stage: CaptionerStage) -> float:
+    """Untrained beams seldom end, so they are stopped at the mean length of a caption."""
+    lengths = [len(text.split()) for image in stage.data.images for text in image.captions]
+    stage.max_words, images = round(np.mean(lengths)), stage.data.split("test")
+    sample = images[:64] if stage.device.type == "cpu" else images
+    started = time.perf_counter()
+    stage.predict(sample, PAPER.decoding.beams)
+    seconds = time.perf_counter() - started
+    stage.network.train()
+    return seconds / len(sample) * len(images)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("features", type=Path)
@@ -60,11 +73,12 @@ def main() -> None:
     args = parser.parse_args()
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     data = replace(FeatureFile.load(args.features), config=PAPER)
-    for variant in ("bs", "bs+mq+sr") if device.type == "cuda" else ("bs+mq+sr",):
+    for variant in ("bs", "bs+mq+sr"):
         config = with_settings(PAPER, {"network": {"variant": variant}})
         stage = CaptionerStage(replace(data, config=config), device)
         figures = {
             "parameters": sum(parameter.numel() for parameter in stage.network.parameters()),
+            "test_seconds": test_seconds(stage),
             "epoch_seconds": epoch_seconds(stage, args.steps, plain=False),
         }
         print(variant, json.dumps(figures), flush=True)

@@ -28,8 +28,7 @@ class Describer:
         heads = folder.tensors("heads")
         self.pool_concepts = heads["pool_concepts"]
         self.neighbours = Neighbours(heads)
-        vocabulary = folder.manifest.vocabulary
-        self.concept_words = set(vocabulary.encode(vocabulary.concepts[1:]))
+        self.concept_words = set(folder.manifest.vocabulary.concept_words)
 
     def __call__(self, pixels: NDArray[np.uint8]) -> list[Description]:
         manifest = self.manifest

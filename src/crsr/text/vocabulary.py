@@ -46,6 +46,11 @@ class Vocabulary:
         return [self._concept_ids[word] for word in dict.fromkeys(self.masked(words))]
 
     @cached_property
+    def concept_words(self) -> list[int]:
+        """The word id of each concept after NO_CONCEPT."""
+        return self.encode(self.concepts[1:])
+
+    @cached_property
     def _word_ids(self) -> dict[str, int]:
         return {word: index for index, word in enumerate(self.words)}
 

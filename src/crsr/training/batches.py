@@ -54,9 +54,7 @@ class Batches:
         self.first_rows = data.first_rows[train]
         self.views = np.array([data.images[index].views for index in train])
         word_concepts = np.zeros((len(vocabulary.words), len(vocabulary.concepts)), bool)
-        word_concepts[vocabulary.encode(vocabulary.concepts[1:]), 1:] = np.eye(
-            len(vocabulary.concepts) - 1
-        )
+        word_concepts[vocabulary.concept_words, 1:] = np.eye(len(vocabulary.concept_words))
         self.trees: list[CaptionTree] = []
         self.caption_concepts: list[Flags] = []
         self.image_concepts = np.zeros((len(train), len(vocabulary.concepts)), bool)

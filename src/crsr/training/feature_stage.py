@@ -50,8 +50,8 @@ def feature_file(
     tensors |= pool_tensors(run)
     maps = {name: torch.tensor(value).float() for name, value in tensors.items()}
     judge = [maps[name] for name in STYLE_JUDGE]
-    styles = torch.cat([judge_style(part.float(), *judge) for part in summaries.split(4096)])
-    styles[trained] = datasets[trained]
+    judged = judge_style(summaries[trained.stop :].float(), *judge)
+    styles = torch.cat([datasets[trained], judged])
 
     reduced = torch.cat([(x.float() - maps["centre"]) @ maps["basis"] for x in source.split(4096)])
     features = with_style(reduced, styles, len(maps["pool_styles"])).numpy()
