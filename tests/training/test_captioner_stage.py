@@ -30,6 +30,21 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     assert_close(resumed.network.state_dict(), whole.network.state_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize(("validation_images", "kept_epoch"), [(99, 4), (100, 2)])
+def test_only_enough_validation_images_choose_the_epoch(validation_images, kept_epoch):
+    data = feature_file()
+    images = data.images[:9] + data.images[-1:] * validation_images
+    stage, weights = CaptionerStage(replace(data, images=images), CPU), []
+
+    def validate():
+        weights.append(stage.network.mapper.queries.clone())
+        return {"cider": float(len(weights) == 2)}
+
+    stage.validate = validate
+    stage.run()
+    assert torch.equal(stage.network.mapper.queries, weights[kept_epoch - 1])
+
+
 def test_another_seed_gives_other_weights():
     first, second = (CaptionerStage(replace(feature_file(), seed=seed), CPU) for seed in (0, 1))
     assert not torch.equal(first.network.mapper.queries, second.network.mapper.queries)

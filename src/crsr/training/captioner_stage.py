@@ -23,6 +23,8 @@ from crsr.training.losses import caption_loss, query_loss, weighted_cross_entrop
 
 VALIDATION_BEAMS = 3
 VALIDATIONS = 5
+# On fewer validation images, chance makes some half-trained epoch look the best.
+ENOUGH_TO_CHOOSE = 100
 
 
 class CaptionerStage:
@@ -64,7 +66,7 @@ class CaptionerStage:
             schedule.epochs,
             schedule.warmup_steps,
             cosine_decay=schedule.decay == "cosine",
-            select_by="cider",
+            select_by="cider" if len(self.data.split("validation")) >= ENOUGH_TO_CHOOSE else None,
             validate_every=max(1, schedule.epochs // VALIDATIONS),
         ).run(checkpoint, self.data.seed)
 
