@@ -16,7 +16,6 @@ from crsr import Captioner, train
 from crsr.datasets.dataset import Dataset
 from crsr.evaluation.results import Evaluation
 from crsr.evaluation.scoring import Scorer
-from crsr.metrics.intervals import paired_test
 
 
 def score(models: dict[str, Path], source: Dataset, split: str) -> dict[str, Evaluation]:
@@ -53,8 +52,8 @@ def main() -> None:
 
     spare = tuple(e for e in ucm.entries if e.split != "test" and e not in given)
     for source, split in ((ucm, "test"), (replace(ucm, entries=spare), "all")):
-        results = score(models, source, split).values()
-        print(paired_test(*(result.statistics["cider"] for result in results)), flush=True)
+        adapted, from_nothing = score(models, source, split).values()
+        print(adapted.compare(from_nothing).differences["cider"], flush=True)
     score({"before": args.model}, ucm, "test")
     score({"before": args.model, "adapted": models["adapted"]}, dataset(args.data, "rsicd"), "test")
 
