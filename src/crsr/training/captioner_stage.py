@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from crsr.inference.beam_search import Beam, beam_search
@@ -112,7 +113,7 @@ class CaptionerStage:
         nodes, words = int(self.batches.sizes.max()), self.data.retrieved.shape[1]
         shapes = [self.data.codes.shape[1]], [words], [words], [nodes], [nodes], [nodes, words]
         first = np.zeros(1, np.int64)
-        inputs = self.batches.build((first, first), random).inputs
+        inputs: tuple[NDArray[Any], ...] = self.batches.build((first, first), random).inputs
         return [
             torch.as_tensor(np.zeros((rows, *shape), array.dtype), device=self.device)
             for array, shape in zip(inputs, shapes, strict=True)
