@@ -12,24 +12,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.data import dataset, write_captions
-from crsr import Captioner, train
+from crsr import Captioner, evaluate, train
 from crsr.datasets.dataset import Dataset
 from crsr.evaluation.results import Evaluation
-from crsr.evaluation.scoring import Scorer
 
 
-def score(models: dict[str, Path], source: Dataset, split: str) -> dict[str, Evaluation]:
-    scorer = Scorer(source, split)
-    paths = [entry.path for entry in scorer.entries]
-    systems = [
-        (label, [record.caption for record in Captioner.load(model).caption(paths)])
-        for label, model in models.items()
-    ]
-    results = dict(zip(models, scorer.score_captions(systems), strict=True))
-    for label, result in results.items():
-        cider = result.scores["cider"], result.intervals["cider"]
-        print(source.name, split, len(paths), label, *cider, flush=True)
-    return results
+def score(model: Path, source: Dataset, split: str) -> Evaluation:
+    result = evaluate(source, split=split, captioner=Captioner.load(model))
+    cider = result.scores["cider"], result.intervals["cider"]
+    print(source.name, split, model.name, *cider, flush=True)
+    return result
 
 
 def main() -> None:
@@ -52,10 +44,11 @@ def main() -> None:
 
     spare = tuple(e for e in ucm.entries if e.split != "test" and e not in given)
     for source, split in ((ucm, "test"), (replace(ucm, entries=spare), "all")):
-        adapted, from_nothing = score(models, source, split).values()
+        adapted, from_nothing = (score(model, source, split) for model in models.values())
         print(adapted.compare(from_nothing).differences["cider"], flush=True)
-    score({"before": args.model}, ucm, "test")
-    score({"before": args.model, "adapted": models["adapted"]}, dataset(args.data, "rsicd"), "test")
+    score(args.model, ucm, "test")
+    for model in (args.model, models["adapted"]):
+        score(model, dataset(args.data, "rsicd"), "test")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import csv
 import json
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from crsr.datasets.dataset import Dataset, Entry
 from crsr.datasets.reading import read_dataset
 from crsr.evaluation.predictions import write_predictions
 from crsr.files import atomic_path
-from crsr.inference.folder import GRAPHS, TENSOR_FILES, ModelFolder, write_folder
+from crsr.inference.folder import GRAPHS, TENSOR_FILES, Manifest, ModelFolder, Tensors, write_folder
 from crsr.training.neighbour_stage import without_borrowed
 
 RESULTS = Path(__file__).parent / "results"
@@ -37,16 +37,25 @@ def write_captions(path: Path, entries: Iterable[Entry]) -> Path:
     return path
 
 
+def copy_of_bundled(
+    path: Path,
+    manifest: Callable[[Manifest], Manifest] = lambda old: old,
+    heads: Callable[[Tensors], Tensors] = lambda old: old,
+) -> Path:
+    """The bundled model with its manifest or its heads changed."""
+    bundled = ModelFolder.open()
+    tensors = {name: bundled.tensors(name) for name in TENSOR_FILES}
+    tensors["heads"] = heads(tensors["heads"])
+    graphs = {name: (bundled.path / f"{name}.onnx").read_bytes() for name in GRAPHS}
+    write_folder(path, manifest(bundled.manifest), tensors, graphs)
+    return path
+
+
 @contextmanager
 def model_for_validation() -> Iterator[Path]:
     """The bundled model without the validation images that it has as neighbours."""
-    bundled = ModelFolder.open()
-    tensors = {name: bundled.tensors(name) for name in TENSOR_FILES}
-    tensors["heads"] = without_borrowed(tensors["heads"])
-    graphs = {name: (bundled.path / f"{name}.onnx").read_bytes() for name in GRAPHS}
     with tempfile.TemporaryDirectory() as folder:
-        write_folder(Path(folder), bundled.manifest, tensors, graphs)
-        yield Path(folder)
+        yield copy_of_bundled(Path(folder), heads=without_borrowed)
 
 
 def record(name: str, data: Path, settings: Mapping[str, Any], captions: Captions) -> None:

@@ -14,7 +14,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.data import REPORTED, dataset, model_for_validation
-from benchmarks.robustness import compared, run
+from benchmarks.paired import compared, scored
 from crsr import Captioner
 from crsr.inference.describer import Describer
 from crsr.inference.folder import ModelFolder
@@ -60,9 +60,9 @@ def main() -> None:
         for name in REPORTED:
             entries = [e.entry for e in Corpus.of([dataset(data, name)], views=1).validation]
             paths = [entry.path for entry in entries]
-            base = run(exact, entries, paths)
+            base = scored(exact, entries, paths)
             for label, captioner in cheaper.items():
-                result = compared(base, run(captioner, entries, paths))
+                result = compared(base, scored(captioner, entries, paths))
                 print(name, label, json.dumps(result), flush=True)
 
 

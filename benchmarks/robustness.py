@@ -5,17 +5,13 @@ python -m benchmarks.robustness DATA
 
 import argparse
 import json
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from benchmarks.data import REPORTED, dataset
+from benchmarks.paired import compared, scored
 from crsr import Captioner
-from crsr.datasets.dataset import Entry
-from crsr.metrics.cider import cider_scores
-from crsr.text.words import split_words
 from crsr.training.augmentation import recompressed
 
 # Each takes the image and its number, so that all the turns get their share of the images.
@@ -31,25 +27,6 @@ CHANGES = {
 }
 
 
-def run(
-    captioner: Captioner, entries: Sequence[Entry], images: Iterable
-) -> tuple[list, np.ndarray]:
-    written = [split_words(record.caption) for record in captioner.caption(images)]
-    return written, cider_scores(written, [list(map(split_words, e.captions)) for e in entries])
-
-
-def compared(base: tuple[list, np.ndarray], changed: tuple[list, np.ndarray]) -> dict:
-    draws = np.random.default_rng(0).integers(len(base[1]), size=(1000, len(base[1])))
-    ratios = changed[1][draws].mean(1) / base[1][draws].mean(1)
-    return {
-        "cider_kept": round(changed[1].mean() / base[1].mean(), 3),
-        "interval": np.quantile(ratios, [0.025, 0.975]).round(3).tolist(),
-        "same_caption": round(
-            np.mean([a == b for a, b in zip(base[0], changed[0], strict=True)]), 3
-        ),
-    }
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -57,10 +34,10 @@ def main() -> None:
     for name in REPORTED:
         source = dataset(data, name)
         entries = source.split("test")
-        base = run(captioner, entries, (entry.path for entry in entries))
+        base = scored(captioner, entries, (entry.path for entry in entries))
         for label, change in CHANGES.items():
             images = (change(Image.open(e.path).convert("RGB"), n) for n, e in enumerate(entries))
-            result = compared(base, run(captioner, entries, images))
+            result = compared(base, scored(captioner, entries, images))
             print(name, label, json.dumps(result), flush=True)
 
 
