@@ -13,10 +13,10 @@ from crsr.inference.folder import ModelFolder
 from crsr.inference.onnx_engine import OnnxEngine
 from crsr.networks.engine import TorchEngine
 from tests import tiny
+from tests.devices import DEVICES
 
 COLOURS = np.random.default_rng(0).integers(256, size=(21, 3))
 PIXELS = np.stack([tiny.picture(colour, seed) for seed, colour in enumerate(COLOURS)])
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -15,13 +15,14 @@ from crsr.inference.reranking import Neighbours
 from crsr.training.feature_stage import feature_file
 from crsr.training.run import Run
 from tests import tiny
+from tests.devices import DEVICES
 
 SETTINGS = tomllib.loads(tiny.SETTINGS)
 
 
-def run_on(captions, **changes):
+def run_on(captions, device="cpu", **changes):
     config = with_settings(with_settings(Config(), SETTINGS), changes)
-    return Run([read_dataset(captions)], config, 0, torch.device("cpu"))
+    return Run([read_dataset(captions)], config, 0, torch.device(device))
 
 
 def test_a_tiny_model_learns_a_tiny_dataset_through_the_command_line(tiny_model, capsys):
@@ -37,11 +38,12 @@ def test_a_tiny_model_learns_a_tiny_dataset_through_the_command_line(tiny_model,
     assert (dataset["training_images"], dataset["validation_images"]) == (24, 6)
 
 
-def test_adapting_teaches_new_words_and_keeps_old_ids(tiny_model, tmp_path):
+@pytest.mark.parametrize("device", DEVICES)
+def test_adapting_teaches_new_words_and_keeps_old_ids(tiny_model, tmp_path, device):
     scenes = tiny.SCENES | {"red roofs near a café": (210, 40, 40)}
     captions = tiny.write_dataset(tmp_path / "data", scenes)
     schedule = {"schedule": SETTINGS["schedule"]}
-    model = train(captions, tmp_path / "adapted", init=tiny_model, config=schedule, device="cpu")
+    model = train(captions, tmp_path / "adapted", init=tiny_model, config=schedule, device=device)
     (record,) = Captioner.load(model).caption(tiny.picture((210, 40, 40), 500))
     assert record.caption == "Red roofs near a café."
     old, new = (ModelFolder.open(path).manifest.vocabulary for path in (tiny_model, model))
@@ -49,10 +51,12 @@ def test_adapting_teaches_new_words_and_keeps_old_ids(tiny_model, tmp_path):
     assert new.concepts[: len(old.concepts)] == old.concepts
 
 
-def test_a_model_of_two_datasets_keeps_their_styles_apart(tiny_clip, tmp_path):
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_model_of_two_datasets_keeps_their_styles_apart(tiny_clip, tmp_path, device):
     terse = {"dense forest": (30, 140, 120), "harbor with boats": (130, 60, 200)}
     datasets = [tiny_clip / "data" / "captions.csv", tiny.write_dataset(tmp_path / "b", terse, 11)]
-    captioner = Captioner.load(train(datasets, tmp_path / "joint", config=SETTINGS, device="cpu"))
+    model = train(datasets, tmp_path / "joint", config=SETTINGS, device=device)
+    captioner = Captioner.load(model, device=device)
     for scenes in (tiny.SCENES, terse):
         for caption, colour in scenes.items():
             (record,) = captioner.caption(tiny.picture(colour, 500), explain=True)
@@ -103,13 +107,14 @@ def test_the_semantic_mask_is_what_clip_sees(tiny_clip):
     assert run_on(captions, retriever={"semantic_mask": False}).pool.sentences == [*tiny.SCENES]
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("vision", [None, {"image_size": 32, "layers": [1] * 4, "width": 4}])
 def test_whole_tuning_changes_both_towers_and_lowers_the_loss(
-    tiny_clip, tmp_path, monkeypatch, vision
+    tiny_clip, tmp_path, monkeypatch, vision, device
 ):
     monkeypatch.setenv("CRSR_CLIP", str(tiny.write_clip(tmp_path / "clip", vision)))
     settings = {"tower": {"tuning": "whole"}, "retriever": {"epochs": 8, "learning_rate": 0.2}}
-    run = run_on(tiny_clip / "data" / "captions.csv", **settings)
+    run = run_on(tiny_clip / "data" / "captions.csv", device, **settings)
     delta, history = run.retriever
     assert np.abs(delta["visual.conv1.weight"]).max() > 0 < np.abs(delta["text_projection"]).max()
     assert history[-1]["contrastive_loss"] < history[0]["contrastive_loss"]

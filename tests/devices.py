@@ -1,0 +1,3 @@
+import torch
+
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
