@@ -110,7 +110,8 @@ class VisionTransformerTower(ImageTower):
             x = self._block(index, x, bias)
         late_patches = (counts[..., 1:] @ x[:, 1:])[:, 0]
         token = self._block(self.depth - 1, x, bias, class_only=True)[:, 0]
-        embedding = F.normalize(self.visual.ln_post(token) @ self.visual.proj, dim=-1)
+        projected = self.visual.ln_post(token) @ self.visual.proj
+        embedding = F.normalize(projected.to(token.dtype), dim=-1)  # Never in bfloat16.
         parts = torch.stack([hidden[:, 0], hidden[:, 1:].mean(1), token, late_patches], dim=1)
         return embedding, F.layer_norm(parts, parts.shape[-1:]).flatten(1)  # [B, 4 * width]
 

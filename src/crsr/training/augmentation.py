@@ -1,14 +1,18 @@
 """Views of a training image: as it is, and as another sensor or pipeline might have saved it."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageEnhance
 
 from crsr.imagery.picture import fit_square
+from crsr.imagery.reading import read_image
 
 TURNS = [None, *Image.Transpose]
+CODECS = ["JPEG", "WEBP"]
+LARGEST_COMPRESSED = 1024  # WebP has a limit, and CLIP sees far less.
 
 
 def view_of(pixels: NDArray[np.uint8], digest: str, view: int, size: int) -> NDArray[np.uint8]:
@@ -43,8 +47,17 @@ def view_of(pixels: NDArray[np.uint8], digest: str, view: int, size: int) -> NDA
     elif random.random() < 0.2:
         image = ImageEnhance.Sharpness(image).enhance(random.uniform(1.5, 3))
     if random.random() < 0.4:
-        image = recompressed(image, random.choice(["JPEG", "WEBP"]), random.integers(40, 91))
+        image = recompressed(image, random.choice(CODECS), random.integers(40, 91))
     return fit_square(np.asarray(image), size)
+
+
+def heavily_compressed(path: Path, seed: int) -> NDArray[np.uint8]:
+    """The file as a careless export would have saved it, before any resizing for CLIP."""
+    random, pixels = np.random.default_rng(seed), read_image(path).pixels
+    image = Image.fromarray(fit_square(pixels, min(max(pixels.shape), LARGEST_COMPRESSED)))
+    if (turn := TURNS[random.integers(len(TURNS))]) is not None:
+        image = image.transpose(turn)
+    return np.asarray(recompressed(image, random.choice(CODECS), random.integers(30, 76)))
 
 
 def recompressed(image: Image.Image, codec: str, quality: int | np.integer) -> Image.Image:

@@ -13,7 +13,7 @@ from crsr.training.corpus import Example
 from crsr.training.feature_file import FeatureFile, Image
 from crsr.training.pool import padded
 from crsr.training.run import Run
-from crsr.training.style_stage import style_tensors
+from crsr.training.style_stage import style_tensors, with_compressed_views
 
 
 def feature_file(
@@ -46,7 +46,7 @@ def feature_file(
 
     tensors = steady_axes(source[trained], owners[trained], settings.size)
     labelled = [(summaries[rows], datasets[rows]) for rows in (trained, validated)]
-    tensors |= style_tensors(labelled[0], labelled[1], run.seed)
+    tensors |= style_tensors(with_compressed_views(run, labelled[0]), labelled[1], run.seed)
     tensors |= pool_tensors(run)
     maps = {name: torch.tensor(value).float() for name, value in tensors.items()}
     judge = [maps[name] for name in STYLE_JUDGE]

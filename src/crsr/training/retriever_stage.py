@@ -46,8 +46,9 @@ def encode_views(cache: TrunkCache, views: Sequence[View], title: str) -> tuple[
     cache.tower.eval()
     embeddings, summaries = [], []
     for batch in tqdm(list(chunks(views, 64)), desc=title, leave=False, disable=None):
-        embedding, summary = cache.encode(batch)
-        embeddings.append(embedding.cpu())
+        with mixed_precision(cache.device):
+            embedding, summary = cache.encode(batch)
+        embeddings.append(embedding.float().cpu())
         summaries.append(summary.half().cpu())
     return torch.cat(embeddings), torch.cat(summaries)
 

@@ -29,7 +29,7 @@ from crsr.training.stages import Result, result_at
 from crsr.training.trunk_cache import TrunkCache, View
 
 # Part of every stage's key. Raise it when a stage would give another result.
-STAGE_VERSION = 3
+STAGE_VERSION = 4
 MAX_PHRASES = 24_000
 PREDICTED_PHRASES = 8000  # By the retriever's extra head.
 

@@ -1,15 +1,42 @@
 """Fitting the judge of which dataset an image looks to be from."""
 
+from functools import partial
+from itertools import cycle
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from crsr.files import digest_of
 from crsr.inference.folder import Tensors
+from crsr.training.augmentation import heavily_compressed
+from crsr.training.run import Run
+from crsr.training.trunk_cache import View
 
 HIDDEN, STEPS, BATCH = 64, 800, 256
+MOST_COMPRESSED_VIEWS = 3400
 
 Labelled = tuple[Tensor, Tensor]
 """Summaries, and the dataset of each."""
+
+
+def with_compressed_views(run: Run, train: Labelled) -> Labelled:
+    """Adds equally many heavily compressed views of each dataset.
+
+    One dataset may be JPEG and another lossless, and the judge would tell them apart by that.
+    """
+    if len(run.datasets) == 1:
+        return train
+    examples = [[e for e in run.corpus.train if e.dataset == i] for i in range(len(run.datasets))]
+    count, views = min(MOST_COMPRESSED_VIEWS, 2 * min(map(len, examples))), []
+    for own in examples:
+        order = np.random.default_rng(run.seed).permutation(len(own))
+        for number, index in zip(range(count), cycle(order)):
+            draw = partial(heavily_compressed, own[index].entry.path, number)
+            views.append(View(draw, digest_of(own[index].digest, "compressed", number)))
+    styles = torch.arange(len(examples)).repeat_interleave(count)
+    return torch.cat([train[0], run.encode(views)[1]]), torch.cat([train[1], styles])
 
 
 def style_tensors(train: Labelled, validation: Labelled, seed: int) -> Tensors:
