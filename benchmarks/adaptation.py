@@ -1,8 +1,9 @@
 """Adapting a model trained on RSICD alone to a few UCM images, against training from nothing.
 
-    python -m benchmarks.adaptation DATA RSICD_MODEL WORK [--images N]
+    python -m benchmarks.adaptation DATA RSICD_MODEL WORK [--images N] [--draws N]
 
-Both models are scored on UCM test, and on UCM's other images that neither has seen.
+Each draw is another sample of UCM's images. Its two models are scored on UCM test, and on UCM's
+other images that no draw has. Models that are already in WORK are kept.
 """
 
 import argparse
@@ -12,16 +13,27 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.data import dataset, write_captions
+from benchmarks.paired import mean_cider
 from crsr import Captioner, evaluate, train
-from crsr.datasets.dataset import Dataset
-from crsr.evaluation.results import Evaluation
+from crsr.datasets.dataset import Dataset, Entry
+from crsr.metrics.intervals import interval, paired_test
+from crsr.metrics.statistics import Statistics
 
 
-def score(model: Path, source: Dataset, split: str) -> Evaluation:
-    result = evaluate(source, split=split, captioner=Captioner.load(model))
-    cider = result.scores["cider"], result.intervals["cider"]
-    print(source.name, split, model.name, *cider, flush=True)
-    return result
+def score(label: str, models: list[Path], source: Dataset, split: str) -> Statistics:
+    runs = [evaluate(source, split=split, captioner=Captioner.load(model)) for model in models]
+    mean, each = mean_cider(runs), [round(run.scores["cider"], 3) for run in runs]
+    print(source.name, split, len(mean.rows), label, mean.score, interval(mean), each, flush=True)
+    return mean
+
+
+def trained(folder: Path, entries: list[Entry], parent: Path | None) -> Path:
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        started = time.perf_counter()
+        train(write_captions(folder.with_suffix(".csv"), entries), folder, init=parent)
+        print(folder.name, f"{time.perf_counter() - started:.0f} s", flush=True)
+    return folder
 
 
 def main() -> None:
@@ -29,26 +41,25 @@ def main() -> None:
     for name in ("data", "model", "work"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--images", type=int, default=300, help="and a fifth more to validate on")
+    parser.add_argument("--draws", type=int, default=5)
     args = parser.parse_args()
-    ucm, choose = dataset(args.data, "ucm"), random.Random(0).sample
-    given = choose(ucm.split("train"), args.images) + choose(ucm.split("val"), args.images // 5)
-    captions = args.work / "captions.csv"
-    args.work.mkdir(parents=True, exist_ok=True)
-    write_captions(captions, given)
+    ucm, rsicd = dataset(args.data, "ucm"), dataset(args.data, "rsicd")
+    draws = [
+        choose(ucm.split("train"), args.images) + choose(ucm.split("val"), args.images // 5)
+        for choose in (random.Random(seed).sample for seed in range(args.draws))
+    ]
+    models = {
+        label: [trained(args.work / f"{label}-{n}", given, parent) for n, given in enumerate(draws)]
+        for label, parent in {"adapted": args.model, "from-nothing": None}.items()
+    }
 
-    models = {}
-    for label, init in {"adapted": args.model, "from-nothing": None}.items():
-        started = time.perf_counter()
-        models[label] = train(captions, args.work / label, init=init, overwrite=True)
-        print(label, f"{time.perf_counter() - started:.0f} s", flush=True)
-
-    spare = tuple(e for e in ucm.entries if e.split != "test" and e not in given)
-    for source, split in ((ucm, "test"), (replace(ucm, entries=spare), "all")):
-        adapted, from_nothing = (score(model, source, split) for model in models.values())
-        print(adapted.compare(from_nothing).differences["cider"], flush=True)
-    score(args.model, ucm, "test")
-    for model in (args.model, models["adapted"]):
-        score(model, dataset(args.data, "rsicd"), "test")
+    drawn = {entry for given in draws for entry in given}
+    spare = tuple(entry for entry in ucm.entries if entry.split != "test" and entry not in drawn)
+    for source, split in ((replace(ucm, entries=spare), "all"), (ucm, "test")):
+        print(paired_test(*(score(label, own, source, split) for label, own in models.items())))
+    for source in (ucm, rsicd):
+        score("parent", [args.model], source, "test")
+    score("adapted", models["adapted"], rsicd, "test")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@ import numpy as np
 
 from crsr import Captioner
 from crsr.datasets.dataset import Entry
+from crsr.evaluation.results import Evaluation
 from crsr.metrics.cider import cider_scores
+from crsr.metrics.statistics import Statistics, mean_of
 from crsr.text.words import split_words
 
 
@@ -20,6 +22,11 @@ def scored(captioner: Captioner, entries: Sequence[Entry], images: Iterable) -> 
     written = [split_words(record.caption) for record in captioner.caption(images)]
     references = [list(map(split_words, entry.captions)) for entry in entries]
     return Scored(written, cider_scores(written, references))
+
+
+def mean_cider(runs: Sequence[Evaluation]) -> Statistics:
+    """Each image's CIDEr, as its mean over several runs."""
+    return mean_of(np.mean([run.statistics["cider"].rows[:, 0] for run in runs], axis=0))
 
 
 def compared(base: Scored, changed: Scored) -> dict:

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.data import REPORTED, RESULTS, dataset
+from benchmarks.paired import mean_cider
 from crsr.evaluation.scoring import Scorer
 from crsr.metrics.intervals import paired_test
-from crsr.metrics.statistics import mean_of
 
 METRICS = ("bleu4", "meteor", "rouge_l", "cider", "spice", "sm")
 # The paper's CIDEr, from its Tables 2, 3, 4, 6 and 7.
@@ -41,11 +41,7 @@ COMPARISONS = {
 
 
 def comparison(label: str, ours: list, theirs: list) -> str:
-    means = (
-        mean_of(np.mean([result.statistics["cider"].rows[:, 0] for result in results], axis=0))
-        for results in (ours, theirs)
-    )
-    test = paired_test(*means)
+    test = paired_test(mean_cider(ours), mean_cider(theirs))
     low, high = test.interval
     return f"| {label} | {test.difference:+.3f} ({low:+.3f} to {high:+.3f}) | {test.p_value:.3f} |"
 

@@ -8,6 +8,7 @@ from crsr.text.phrases import Phrases
 from crsr.text.vocabulary import Vocabulary
 
 IMAGES = [[(2, 3, 4, 5), (2, 3, 6, 7)], [(8, 9, 4, 5, 10)], [(11, 3, 12, 13)], [(14, 15, 16, 17)]]
+WORDS = Vocabulary(tuple(map(str, range(18))))
 
 
 @pytest.fixture
@@ -39,15 +40,23 @@ def test_the_estimate_from_one_neighbour_is_cider_against_its_captions(neighbour
 
 def test_the_nearer_neighbours_caption_and_words_win(neighbours):
     around = neighbours.around(np.array([2, 1]), np.array([[1, 0, 0.9], [0, 1, 0.2]]))
-    assert around.best([IMAGES[1][0], IMAGES[2][0], IMAGES[3][0]], concepts=set()) == 1
+    assert around.best([IMAGES[1][0], IMAGES[2][0], IMAGES[3][0]], WORDS) == 1
     assert around.support(11) > around.support(8) > around.support(14) == 0
 
 
 def test_a_concept_that_no_neighbour_has_loses_a_close_contest(neighbours, monkeypatch):
     around, captions = neighbours.around(np.array([0]), np.ones((1, 2))), [(2, 3, 14), (2, 3, 6)]
     monkeypatch.setattr(type(around), "expected_cider", lambda _, tokens: 3 + tokens[-1] / 100)
-    assert around.best(captions, concepts=set()) == 0
-    assert around.best(captions, concepts={6, 14}) == 1
+    assert around.best(captions, WORDS) == 0
+    assert around.best(captions, Vocabulary(WORDS.words, ("<none>", "6", "14"))) == 1
+
+
+@pytest.mark.parametrize(("lead", "winner"), [(0.5, 1), (0.7, 0)])
+def test_a_mistake_of_grammar_loses_unless_it_is_far_ahead(neighbours, monkeypatch, lead, winner):
+    around = neighbours.around(np.array([0]), np.ones((1, 2)))
+    monkeypatch.setattr(type(around), "expected_cider", lambda _, tokens: lead * (tokens[0] == 2))
+    vocabulary = Vocabulary(("<end>", "<unknown>", "a", "an", "old", "runway"))
+    assert around.best([(2, 4, 5), (3, 4, 5)], vocabulary) == winner
 
 
 def test_right_means_three_quarters_of_the_concepts():

@@ -28,7 +28,6 @@ class Describer:
         heads = folder.tensors("heads")
         self.pool_concepts = heads["pool_concepts"]
         self.neighbours = Neighbours(heads)
-        self.concept_words = set(folder.manifest.vocabulary.concept_words)
 
     def __call__(self, pixels: NDArray[np.uint8]) -> list[Description]:
         manifest = self.manifest
@@ -42,7 +41,7 @@ class Describer:
         for i, beams in enumerate(found):
             beam, around = beams[0], self.neighbours.around(images.neighbours[i], images.cosines[i])
             if self.rerank:
-                beam = beams[around.best([each.tokens for each in beams], self.concept_words)]
+                beam = beams[around.best([each.tokens for each in beams], manifest.vocabulary)]
             descriptions.append(
                 Description(
                     self._explain(beam, retrieved[i], words[i], queries[i]),

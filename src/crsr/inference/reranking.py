@@ -1,7 +1,7 @@
 """The CIDEr that a caption can expect, judged by what people wrote for similar images."""
 
 import math
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +10,17 @@ from numpy.typing import NDArray
 from crsr.inference.engine import Floats, Ids
 from crsr.inference.folder import Tensors
 from crsr.metrics.cider import LENGTH_SIGMA, SCALE
+from crsr.text.grammar import has_known_mistake
 from crsr.text.phrases import ORDERS, Phrases, Tokens
+from crsr.text.vocabulary import Vocabulary
 
 WEIGHT_STEPS = 255
 # Kernel ridge regression, with a Gaussian kernel on unit vectors. Chosen on validation data.
 SHARPNESS, RIDGE = 3.0, 1.0
 # What a concept that the image lacks costs a caption, in CIDEr. The metric itself forgives it.
 WRONG_CONCEPT = 0.3
+# The references share the model's mistakes, so CIDEr rewards them. Above this, it starts to fall.
+MISTAKE = 0.6
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,14 @@ class Neighbourhood:
     """[phrases]: that one of the captions has each."""
     length: float
 
-    def best(self, captions: Sequence[Tokens], concepts: Set[int]) -> int:
-        """Which caption can expect the most CIDEr, less the cost of the concepts that it risks."""
+    def best(self, captions: Sequence[Tokens], vocabulary: Vocabulary) -> int:
+        """Which caption can expect the most CIDEr, less the cost of risky concepts and mistakes."""
+        concepts = set(vocabulary.concept_words)
 
         def worth(tokens: Tokens) -> float:
             risk = sum(1 - self.support(word) for word in dict.fromkeys(tokens) if word in concepts)
-            return self.expected_cider(tokens) - WRONG_CONCEPT * risk
+            faulty = has_known_mistake(vocabulary.decode(tokens))
+            return self.expected_cider(tokens) - WRONG_CONCEPT * risk - MISTAKE * faulty
 
         return int(np.argmax([*map(worth, captions)]))
 

@@ -14,7 +14,8 @@ from crsr.training.augmentation import heavily_compressed
 from crsr.training.run import Run
 from crsr.training.trunk_cache import View
 
-HIDDEN, STEPS, BATCH = 64, 800, 256
+HIDDEN, STEPS, BATCH = 64, 2500, 256
+DROPOUT, SMOOTHING = 0.2, 0.1
 MOST_COMPRESSED_VIEWS = 3400
 
 Labelled = tuple[Tensor, Tensor]
@@ -49,16 +50,17 @@ def style_tensors(train: Labelled, validation: Labelled, seed: int) -> Tensors:
     sample = summaries[torch.randperm(len(styles))[:4096]].float()
     centre, spread = sample.mean(0), sample.std(0, correction=0) + 1e-3
 
-    def logits(rows: Tensor) -> Tensor:
-        found: Tensor = second(first((rows.float() - centre) / spread).relu())
+    def logits(rows: Tensor, dropout: float = 0) -> Tensor:
+        found: Tensor = second(first(F.dropout((rows.float() - centre) / spread, dropout)).relu())
         return found
 
     optimiser = torch.optim.AdamW([*first.parameters(), *second.parameters()], weight_decay=0.1)
     rates = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-3, total_steps=STEPS)
     for _ in range(STEPS if len(counts) > 1 else 0):
-        rows = torch.randint(len(styles), (BATCH,))
+        rows = torch.multinomial(1 / counts[styles], BATCH, replacement=True)
         optimiser.zero_grad()
-        F.cross_entropy(logits(summaries[rows]), styles[rows], weight=1 / counts).backward()
+        found = logits(summaries[rows], DROPOUT)
+        F.cross_entropy(found, styles[rows], label_smoothing=SMOOTHING).backward()
         optimiser.step()
         rates.step()
     first.requires_grad_(False)
