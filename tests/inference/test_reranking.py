@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from crsr.inference.confidence import confidence, is_right
-from crsr.inference.reranking import RIDGE, WEIGHT_STEPS, Neighbours
+from crsr.inference.reranking import WEIGHT_STEPS, Neighbours
 from crsr.metrics.cider import cider_scores
 from crsr.text.phrases import Phrases
 from crsr.text.vocabulary import Vocabulary
@@ -34,8 +34,16 @@ def test_the_estimate_from_one_neighbour_is_cider_against_its_captions(neighbour
     around = neighbours.around(np.array([image]), np.ones((1, 2)))
     references = [[list(map(str, tokens)) for tokens in captions] for captions in IMAGES]
     cider = cider_scores([list(map(str, caption))] * 4, references)[image]
-    vote = 2 / (2 + RIDGE)
+    vote = 2 / (2 + neighbours.ridges[0])
     assert around.expected_cider(caption) / vote == pytest.approx(cider, abs=1e-5)
+
+
+def test_a_style_with_few_images_has_a_smaller_ridge(neighbours):
+    styles = {
+        "anchor_styles": np.repeat([-1, 0, 1, 2], [900, 20, 650, 9000]),
+        "phrase_rarity": neighbours.tensors["phrase_rarity"].repeat(3, axis=0),
+    }
+    assert Neighbours(neighbours.tensors | styles).ridges == pytest.approx([0.3, 0.65, 1])
 
 
 def test_the_nearer_neighbours_caption_and_words_win(neighbours):

@@ -16,7 +16,9 @@ from crsr.text.vocabulary import Vocabulary
 
 WEIGHT_STEPS = 255
 # Kernel ridge regression, with a Gaussian kernel on unit vectors. Chosen on validation data.
-SHARPNESS, RIDGE = 3.0, 1.0
+SHARPNESS = 3.0
+# The ridge, by a style's count of images. With few, a large one would blur in other scenes.
+RIDGES = {300: 0.3, 1000: 1.0}
 # What a concept that the image lacks costs a caption, in CIDEr. The metric itself forgives it.
 WRONG_CONCEPT = 0.3
 # The references share the model's mistakes, so CIDEr rewards them. Above this, it starts to fall.
@@ -65,6 +67,8 @@ class Neighbours:
         self.tensors, self.use_ends = tensors, np.cumsum(tensors["use_counts"])
         # Each dataset has its own way of writing, and so its own idea of a rare phrase.
         self.styles = [Phrases(tensors["phrase_tokens"], row) for row in tensors["phrase_rarity"]]
+        counts = [(tensors["anchor_styles"] == style).sum() for style in range(len(self.styles))]
+        self.ridges = np.interp(counts, [*RIDGES], [*RIDGES.values()])
 
     def around(self, nearest: Ids, cosines: Floats) -> Neighbourhood:
         """`cosines` is [M, M + 1]: of the neighbours with each other, then with the image."""
@@ -73,7 +77,8 @@ class Neighbours:
         own = styles == styles[0]  # Others fill the list only when a style has few images.
         nearest, cosines = nearest[own], cosines[own][:, np.append(own, True)]
         kernel = np.exp(SHARPNESS * (cosines.astype(np.float64) - 1)) + 1
-        votes = np.linalg.solve(kernel[:, :-1] + RIDGE * np.eye(len(nearest)), kernel[:, -1])
+        ridge = self.ridges[styles[0]] * np.eye(len(nearest))
+        votes = np.linalg.solve(kernel[:, :-1] + ridge, kernel[:, -1])
         # The votes sum to about 1, and some are negative.
         counts = tensors["use_counts"][nearest]
         users = np.repeat(np.arange(len(nearest)), counts)
