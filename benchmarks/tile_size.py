@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.data import dataset, model_for_validation
-from benchmarks.robustness import compared, run
+from benchmarks.paired import compared, scored
 from crsr import Captioner
 from crsr.cli.options import band_numbers
 from crsr.imagery.scene import Scene
@@ -48,10 +48,10 @@ def main() -> None:
     entries = [e.entry for e in Corpus.of([dataset(args.data, "rsicd")], 1).validation][::3][:300]
     with model_for_validation() as model:
         captioner = Captioner.load(model)
-        base = run(captioner, entries, (entry.path for entry in entries))
+        base = scored(captioner, entries, (entry.path for entry in entries))
         for side in PIXELS:
             images = (Image.open(e.path).resize((side,) * 2, Image.Resampling.BOX) for e in entries)
-            print(side, "pixels", compared(base, run(captioner, entries, images)), flush=True)
+            print(side, "pixels", compared(base, scored(captioner, entries, images)), flush=True)
 
 
 if __name__ == "__main__":
