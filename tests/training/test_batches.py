@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -36,7 +37,8 @@ def test_only_words_that_a_caption_lacks_are_hidden_from_it():
     assert seen[1, :3].tolist() == [[False, False, True]] * 3
 
 
-def test_trees_give_the_loss_of_their_captions_taken_one_by_one():
+def test_trees_give_the_loss_of_their_captions_taken_one_by_one(monkeypatch):
+    monkeypatch.setattr("crsr.training.captioner_stage.mixed_precision", nullcontext)
     many = ["a", "a road", "a road", "a plane is near a road", "a plane is parked", "green trees"]
     many += [f"trees near {word}" for word in ("trees", "planes", "road", "green", "a", "two")]
     data = feature_file(swap_words=0, hide_words=0)
