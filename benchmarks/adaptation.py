@@ -3,7 +3,7 @@
     python -m benchmarks.adaptation DATA RSICD_MODEL WORK [--images N] [--draws N]
 
 Each draw is another sample of UCM's images. Its two models are scored on UCM test, and on UCM's
-other images that no draw has. Models that are already in WORK are kept.
+other images that no draw has.
 """
 
 import argparse
@@ -28,11 +28,9 @@ def score(label: str, models: list[Path], source: Dataset, split: str) -> Statis
 
 
 def trained(folder: Path, entries: list[Entry], parent: Path | None) -> Path:
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        started = time.perf_counter()
-        train(write_captions(folder.with_suffix(".csv"), entries), folder, init=parent)
-        print(folder.name, f"{time.perf_counter() - started:.0f} s", flush=True)
+    started = time.perf_counter()
+    train(write_captions(folder.with_suffix(".csv"), entries), folder, init=parent, overwrite=True)
+    print(folder.name, f"{time.perf_counter() - started:.0f} s", flush=True)
     return folder
 
 
@@ -43,6 +41,7 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=300, help="and a fifth more to validate on")
     parser.add_argument("--draws", type=int, default=5)
     args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
     ucm, rsicd = dataset(args.data, "ucm"), dataset(args.data, "rsicd")
     draws = [
         choose(ucm.split("train"), args.images) + choose(ucm.split("val"), args.images // 5)

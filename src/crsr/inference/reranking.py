@@ -38,11 +38,11 @@ class Neighbourhood:
 
     def best(self, captions: Sequence[Tokens], vocabulary: Vocabulary) -> int:
         """Which caption can expect the most CIDEr, less the cost of risky concepts and mistakes."""
-        concepts = set(vocabulary.concept_words)
 
         def worth(tokens: Tokens) -> float:
-            risk = sum(1 - self.support(word) for word in dict.fromkeys(tokens) if word in concepts)
-            faulty = has_known_mistake(vocabulary.decode(tokens))
+            words = vocabulary.decode(tokens)
+            concepts = vocabulary.encode(dict.fromkeys(vocabulary.masked(words)))
+            risk, faulty = sum(1 - self.support(c) for c in concepts), has_known_mistake(words)
             return self.expected_cider(tokens) - WRONG_CONCEPT * risk - MISTAKE * faulty
 
         return int(np.argmax([*map(worth, captions)]))

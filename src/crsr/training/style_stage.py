@@ -56,8 +56,9 @@ def style_tensors(train: Labelled, validation: Labelled, seed: int) -> Tensors:
 
     optimiser = torch.optim.AdamW([*first.parameters(), *second.parameters()], weight_decay=0.1)
     rates = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-3, total_steps=STEPS)
+    chances = 1 / counts[styles]
     for _ in range(STEPS if len(counts) > 1 else 0):
-        rows = torch.multinomial(1 / counts[styles], BATCH, replacement=True)
+        rows = torch.multinomial(chances, BATCH, replacement=True)
         optimiser.zero_grad()
         found = logits(summaries[rows], DROPOUT)
         F.cross_entropy(found, styles[rows], label_smoothing=SMOOTHING).backward()
