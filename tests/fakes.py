@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from crsr.columns import Column
 from crsr.errors import InputError
 from crsr.imagery.picture import fit_square
 from crsr.imagery.reading import read_image
@@ -27,10 +28,23 @@ class FakeCaptioner:
 
     name = "fake"
     image_size = 224
+    columns = (
+        Column("caption", "text", "One sentence"),
+        Column("confidence", "number", "The chance that it is right"),
+        Column("concepts", "text", "What it names"),
+        Column("in_domain", "boolean", "Whether it can be described"),
+    )
 
     def __init__(self, fingerprint="f" * 64, beams=3, rerank=True):
         self.fingerprint, self.beams, self.rerank = fingerprint, beams, rerank
+        self.encoder_fingerprint, self.array_notes = fingerprint, {}
         self.captioned = 0
+
+    def shares_encoder(self, fingerprint):
+        return fingerprint == self.encoder_fingerprint
+
+    def embed_images(self, images, *, bands=None):
+        return np.stack([record.embedding for record in self.caption(images, bands=bands)])
 
     @classmethod
     def load(cls, model=None, *, device="cpu", beams=None, rerank=True, threads=None):

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crsr.columns import LIST_SEPARATOR
+
 
 @dataclass(frozen=True)
 class Explanation:
@@ -48,6 +50,14 @@ class Caption:
     pixels: NDArray[np.uint8] = field(repr=False, compare=False)
     """The RGB square that the model saw."""
     explanation: Explanation | None = field(default=None, repr=False, compare=False)
+    arrays: dict[str, NDArray[np.uint8]] = field(default_factory=dict, repr=False, compare=False)
+    """What a layer stores beside the embedding. `Captioner.array_notes` says how to read each."""
+
+    def to_row(self) -> dict[str, Any]:
+        """The values of `Captioner.columns`, as a layer stores them."""
+        row = self.to_dict() | {"concepts": LIST_SEPARATOR.join(self.concepts)}
+        del row["image"]
+        return row
 
     def to_dict(self) -> dict[str, Any]:
         """The record that `crsr caption --format jsonl` prints."""

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import count, islice
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from crsr.columns import Column
 from crsr.config import with_settings
 from crsr.errors import InputError, needs_extra
 from crsr.imagery.picture import ImageSource, Picture, fit_square
@@ -38,6 +40,30 @@ class Captioner:
         self.image_size = folder.manifest.image_size
         self._manifest, self._describer = folder.manifest, describer
         self._threads, self._batch = threads, batch
+        self.encoder_fingerprint = folder.fingerprint
+        self.array_notes: dict[str, dict[str, Any]] = {}
+        self.columns = (
+            Column("caption", "text", "One sentence about the tile"),
+            Column("confidence", "number", "The chance that the caption is right"),
+            Column("concepts", "text", "The things that the caption names"),
+            Column("in_domain", "boolean", "Whether the model can describe the tile"),
+        )
+
+    @classmethod
+    def for_encoder(cls, fingerprint: str, **options: Any) -> "Captioner | None":
+        """The bundled model whose encoder this is, loaded with `options`; None if there is none."""
+        captioner = cls.load(**options)
+        return captioner if captioner.shares_encoder(fingerprint) else None
+
+    def shares_encoder(self, fingerprint: str) -> bool:
+        """Whether this model's vectors compare with those that a layer records as `fingerprint`."""
+        return fingerprint == self.encoder_fingerprint
+
+    def embed_images(
+        self, images: ImageSource | Iterable[ImageSource], *, bands: Sequence[int] | None = None
+    ) -> Floats:
+        """A unit row for each image."""
+        return np.stack([record.embedding for record in self.caption(images, bands=bands)])
 
     @classmethod
     def load(
