@@ -157,7 +157,14 @@ def test_coarse_imagery_class_maps_and_blanks_are_not_describable(tmp_path):
         Image.fromarray(classes),
         Image.new("RGB", (50, 50), "white"),
     ]
-    assert [read_image(image).describable for image in images] == [False] * len(images)
+    reasons = ["too coarse at 300 m a pixel", *["a class map"] * 5, "blank"]
+    assert [read_image(image).reason for image in images] == reasons
+
+
+@pytest.mark.parametrize("colour", [(12, 40, 52), (214, 190, 150), (250, 251, 253)])
+def test_calm_water_sand_and_snow_are_not_blank(colour):
+    swell = np.random.default_rng(0).integers(0, 3, (16, 16, 1)).repeat(16, 0).repeat(16, 1)
+    assert read_image((swell + colour).astype(np.uint8)).reason is None
 
 
 def test_an_image_with_no_ground_is_refused(tmp_path):

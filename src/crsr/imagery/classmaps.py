@@ -7,16 +7,19 @@ from numpy.typing import NDArray
 
 from crsr.imagery.picture import Mask, Pixels
 
+CLASS_MAP, BLANK = "a class map", "blank"
+
 _MOST_CLASSES = 64
 _FEWEST_TONES = 16  # that a photograph has
 _ROWS_EXAMINED = 64
 _FLAT_SHARE = 0.8
 # Smooth sand or water also repeats its colours, but moves between them in small steps.
 _SHARP_STEP = 24
+_GREY = 0x010101
 
 
-def is_flat_colour(pixels: Pixels, valid: Mask | None = None) -> bool:
-    """Whether the image is one colour, or patches of a few colours with hard edges between."""
+def flatness(pixels: Pixels, valid: Mask | None = None) -> str | None:
+    """BLANK for one colour, CLASS_MAP for patches of a few, and None for a photograph."""
     stride = max(1, len(pixels) // _ROWS_EXAMINED)
     rows = pixels[::stride].astype(np.int16)
     ground = np.ones(rows.shape[:2], bool) if valid is None else valid[::stride]
@@ -25,12 +28,17 @@ def is_flat_colour(pixels: Pixels, valid: Mask | None = None) -> bool:
     steps = steps[ground[:, 1:] & ground[:, :-1]]
     edges = steps[steps > 0]
     if len(edges) > (1 - _FLAT_SHARE) * len(steps):
-        return False
-    _, areas = np.unique(rows[ground] @ np.array([1 << 16, 1 << 8, 1]), return_counts=True)
+        return None
+    colours, areas = np.unique(rows[ground] @ np.array([1 << 16, 1 << 8, 1]), return_counts=True)
+    if len(colours) <= 1:
+        everything = pixels.reshape(-1, 3) if valid is None else pixels[valid]
+        return BLANK if (everything == everything[:1]).all() else None  # a boat between the rows
     # Not quite all: shrinking blends the colours along the edges.
     has_few_colours = np.sort(areas)[-_MOST_CLASSES:].sum() >= 0.95 * areas.sum()
     has_hard_edges = len(edges) > 0 and np.median(edges) >= _SHARP_STEP
-    return bool(len(areas) < _FEWEST_TONES or (has_few_colours and has_hard_edges))
+    # Class numbers saved as they are count up from 0 or 1, and look black.
+    is_numbered = colours[0] <= _GREY and not (colours % _GREY).any() and len(areas) < _FEWEST_TONES
+    return CLASS_MAP if is_numbered or (has_few_colours and has_hard_edges) else None
 
 
 def is_class_band(band: NDArray[Any], valid: Mask, has_palette: bool) -> bool:

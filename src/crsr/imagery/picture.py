@@ -21,8 +21,12 @@ MAX_SQUEEZE = 2
 class Picture:
     name: str
     pixels: Pixels = field(repr=False)
-    describable: bool = True
-    """False for what no caption can fit: a class map, a blank, or imagery that is too coarse."""
+    reason: str | None = None
+    """Why no caption can fit: "a class map", "blank" or "too coarse at 300 m a pixel"."""
+
+    @property
+    def describable(self) -> bool:
+        return self.reason is None
 
 
 ImageSource: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any] | Picture

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from crsr.errors import InputError
-from crsr.imagery.classmaps import is_flat_colour
+from crsr.imagery.classmaps import flatness
 from crsr.imagery.photos import MAX_PIXELS, photo_pixels, read_photo, read_photo_file
 from crsr.imagery.picture import ImageSource, Picture, fill_gaps
 from crsr.imagery.urls import is_local_file
@@ -62,7 +62,7 @@ def _from_array(array: NDArray[Any], name: str, bands: Sequence[int] | None) -> 
     is_rgb = array.dtype == np.uint8 and array.shape[2:] == (3,) and array.size > 0
     if is_rgb and bands is None and not np.ma.isMaskedArray(array):
         _check_pixel_count(name, array.shape[1], array.shape[0])
-        return Picture(name, array, describable=not is_flat_colour(array))
+        return Picture(name, array, flatness(array))
 
     from crsr.imagery.scene import Scene
 
@@ -71,11 +71,11 @@ def _from_array(array: NDArray[Any], name: str, bands: Sequence[int] | None) -> 
 
 
 def _from_scene(scene: "Scene") -> Picture:
-    from crsr.imagery.tiling import TileGrid, is_describable
+    from crsr.imagery.tiling import TileGrid, why_indescribable
 
     _check_pixel_count(scene.name, scene.width, scene.height)
-    describable = is_describable(scene)
-    if describable and scene.pixel_size_m:
+    reason = why_indescribable(scene)
+    if reason is None and scene.pixel_size_m:
         grid = TileGrid.of(scene)
         if max(grid.rows, grid.columns) > MAX_TILES_ACROSS:
             across, down = scene.pixel_size_m
@@ -85,8 +85,7 @@ def _from_scene(scene: "Scene") -> Picture:
     pixels, valid = scene.render(scene.sample(scene.window, step))
     if not valid.any():
         raise InputError(scene.name, "there is no ground in it: every pixel is nodata or blank")
-    describable = describable and not is_flat_colour(pixels, valid)
-    return Picture(scene.name, fill_gaps(pixels, valid), describable)
+    return Picture(scene.name, fill_gaps(pixels, valid), reason or flatness(pixels, valid))
 
 
 def _check_pixel_count(name: str, width: int, height: int) -> None:

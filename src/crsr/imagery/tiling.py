@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crsr.errors import InputError, UsageError
-from crsr.imagery.classmaps import is_flat_colour
+from crsr.imagery.classmaps import CLASS_MAP, flatness
 from crsr.imagery.picture import Picture, fill_gaps, fit_square
 from crsr.imagery.samples import Sample, Window
 from crsr.imagery.scene import Scene
@@ -128,7 +128,7 @@ def read_tiles(
     A tile's pixels are the same whichever others are asked for. Rising indices are fastest.
     Raises InputError on reaching a damaged part of the file.
     """
-    describable = is_describable(scene)
+    reason = why_indescribable(scene)
     first = grid.window(0)
     step = scene.step_for(max(min(first.width, first.height), max(first[2:]) / 2) / size)
     # A strip is as wide as the scene, so its tiles are read together and it is decoded once.
@@ -145,17 +145,21 @@ def read_tiles(
         sample = scene.sample(start._replace(width=end.col_off + end.width - start.col_off), step)
         for index in group:
             part = scene.lattice(grid.window(index), step)
-            yield _make_tile(scene, grid, int(index), sample.crop(part), size, describable)
+            yield _make_tile(scene, grid, int(index), sample.crop(part), size, reason)
         del sample  # or two rows would be held while the next is read
 
 
-def is_describable(scene: Scene) -> bool:
-    """Whether a scene is a photograph fine enough to caption."""
-    return (scene.resolution_m or 0) <= COARSEST_RESOLUTION_M and not scene.is_class_map
+def why_indescribable(scene: Scene) -> str | None:
+    """The `Picture.reason` of every part of a scene; None for a photograph fine enough."""
+    if scene.is_class_map:
+        return CLASS_MAP
+    if scene.resolution_m and scene.resolution_m > COARSEST_RESOLUTION_M:
+        return f"too coarse at {scene.resolution_m:,.0f} m a pixel"
+    return None
 
 
 def _make_tile(
-    scene: Scene, grid: TileGrid, index: int, sample: Sample, size: int, describable: bool
+    scene: Scene, grid: TileGrid, index: int, sample: Sample, size: int, reason: str | None
 ) -> Tile:
     row, column = grid.position(index)
     pixels, valid = scene.render(sample)
@@ -165,7 +169,7 @@ def _make_tile(
         picture = Picture(
             f"{scene.name} (row {row}, column {column})",
             fit_square(fill_gaps(pixels, valid), size),
-            describable and not is_flat_colour(pixels, valid),
+            reason or flatness(pixels, valid),
         )
     window, corners = grid.window(index), grid.corners(index)
     return Tile(index, row, column, window, corners, float(valid_fraction), picture)
