@@ -13,7 +13,7 @@ from crsr.datasets.reading import read_dataset
 from crsr.evaluation.predictions import write_predictions
 from crsr.files import atomic_path
 from crsr.inference.folder import GRAPHS, TENSOR_FILES, Manifest, ModelFolder, Tensors, write_folder
-from crsr.training.neighbour_stage import without_borrowed
+from crsr.training.caption.neighbours import without_borrowed
 
 RESULTS = Path(__file__).parent / "results"
 REPORTED = {"ucm": ("test",), "rsicd": ("test", "val")}

@@ -23,9 +23,9 @@ from crsr.inference.folder import ModelFolder
 from crsr.networks.engine import device_named
 from crsr.parallel import allowed_cores
 from crsr.text.vocabulary import as_sentence
+from crsr.training.caption.feature_file import FeatureFile
+from crsr.training.caption.features import feature_file
 from crsr.training.corpus import examples_of
-from crsr.training.feature_file import FeatureFile
-from crsr.training.feature_stage import feature_file
 from crsr.training.run import Run
 
 

@@ -18,8 +18,8 @@ from benchmarks.grid_runs import RUNS, GridRun
 from crsr.files import atomic_path
 from crsr.parallel import allowed_cores
 from crsr.text.vocabulary import as_sentence
-from crsr.training.captioner_stage import CaptionerStage
-from crsr.training.feature_file import FeatureFile
+from crsr.training.caption.feature_file import FeatureFile
+from crsr.training.caption.network import CaptionerStage
 
 
 def train(run: GridRun, work: Path) -> None:

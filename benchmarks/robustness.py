@@ -12,7 +12,7 @@ from PIL import Image
 from benchmarks.data import REPORTED, dataset
 from benchmarks.paired import compared, scored
 from crsr import Captioner
-from crsr.training.augmentation import recompressed
+from crsr.training.encoder.augmentation import recompressed
 
 # Each takes the image and its number, so that all the turns get their share of the images.
 CHANGES = {

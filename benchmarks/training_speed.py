@@ -17,9 +17,9 @@ import torch
 
 from benchmarks.grid_runs import PAPER
 from crsr.config import with_settings
-from crsr.training.captioner_stage import CaptionerStage
-from crsr.training.cuda_graph import graphed
-from crsr.training.feature_file import FeatureFile
+from crsr.training.caption.cuda_graph import graphed
+from crsr.training.caption.feature_file import FeatureFile
+from crsr.training.caption.network import CaptionerStage
 
 WARM_UP = 3
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from crsr.config import Config, with_settings
 from crsr.text.vocabulary import Vocabulary
-from crsr.training.feature_file import FeatureFile, Image
+from crsr.training.caption.feature_file import FeatureFile, Image
 
 CAPTIONS = [
     ["a plane is parked", "a plane is parked", "two planes are near a road"],

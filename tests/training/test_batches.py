@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from crsr.training.batches import Batches
-from crsr.training.captioner_stage import CaptionerStage
+from crsr.training.caption.batches import Batches
+from crsr.training.caption.network import CaptionerStage
 from crsr.training.sampling import epoch_views
 from tests.networks.samples import teacher_forced
 from tests.training.samples import feature_file

@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from crsr.training.captioner_stage import CaptionerStage
-from crsr.training.cuda_graph import graphed
+from crsr.training.caption.cuda_graph import graphed
+from crsr.training.caption.network import CaptionerStage
 from crsr.training.stages import read_result
 from tests.training.samples import feature_file
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from crsr.training.losses import match_queries, query_loss, weighted_cross_entropy
-from crsr.training.retriever_stage import LOGIT_SCALE, contrastive_loss
+from crsr.training.caption.losses import match_queries, query_loss, weighted_cross_entropy
+from crsr.training.encoder.retriever import LOGIT_SCALE, contrastive_loss
 
 
 @pytest.mark.parametrize("words", [0, 1, 3, 5])

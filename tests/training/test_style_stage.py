@@ -7,9 +7,9 @@ from PIL import Image
 
 from crsr.config import Config, with_settings
 from crsr.datasets.reading import read_dataset
-from crsr.training.augmentation import heavily_compressed
+from crsr.training.caption.style import with_compressed_views
+from crsr.training.encoder.augmentation import heavily_compressed
 from crsr.training.run import Run
-from crsr.training.style_stage import with_compressed_views
 from tests import tiny
 
 

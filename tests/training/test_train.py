@@ -12,7 +12,7 @@ from crsr.config import Config, with_settings
 from crsr.datasets.reading import read_dataset
 from crsr.inference.folder import ModelFolder
 from crsr.inference.reranking import Neighbours
-from crsr.training.feature_stage import feature_file
+from crsr.training.caption.features import feature_file
 from crsr.training.run import Run
 from tests import tiny
 from tests.devices import DEVICES

@@ -8,7 +8,7 @@ from crsr.datasets.leaks import without_test_leaks
 from crsr.errors import InputError
 from crsr.files import checksum
 from crsr.text.words import split_words
-from crsr.training.trunk_cache import View
+from crsr.training.encoder.trunk_cache import View
 
 # A dataset with this many training images can spare a tenth of them for validation, which
 # leaves its own `val` split untouched. RSICD needs that: half the literature tests on `val`.

@@ -14,8 +14,8 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from crsr.training.captioner_stage import CaptionerStage
-from crsr.training.feature_file import FeatureFile
+from crsr.training.caption.feature_file import FeatureFile
+from crsr.training.caption.network import CaptionerStage
 from crsr.training.stages import Result, result_at
 
 FEATURES, WEIGHTS = "features.npz", "captioner.safetensors"

@@ -19,13 +19,13 @@ from crsr.inference.onnx_engine import OnnxEngine
 from crsr.metrics.cider import cider_scores
 from crsr.networks.heads import Heads
 from crsr.parallel import allowed_cores, ordered_map
-from crsr.training.captioner_stage import CaptionerStage
+from crsr.training.caption.feature_file import FeatureFile
+from crsr.training.caption.neighbours import without_borrowed
+from crsr.training.caption.network import CaptionerStage
 from crsr.training.corpus import Example
 from crsr.training.export import export_graphs
-from crsr.training.feature_file import FeatureFile
 from crsr.training.logistic import fit_logistic
 from crsr.training.loop import chunks
-from crsr.training.neighbour_stage import without_borrowed
 from crsr.training.run import Run
 from crsr.training.stages import History
 from crsr.version import __version__

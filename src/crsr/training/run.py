@@ -22,11 +22,11 @@ from crsr.networks.clip import TextTower, load_clip
 from crsr.text.concepts import select_concepts
 from crsr.text.phrases import Phrases
 from crsr.text.vocabulary import Vocabulary
+from crsr.training.caption.pool import Pool, embed_sentences
 from crsr.training.corpus import Corpus
-from crsr.training.pool import Pool, embed_sentences
-from crsr.training.retriever_stage import RetrieverStage, encode_views
+from crsr.training.encoder.retriever import RetrieverStage, encode_views
+from crsr.training.encoder.trunk_cache import TrunkCache, View
 from crsr.training.stages import Result, result_at
-from crsr.training.trunk_cache import TrunkCache, View
 
 # Part of every stage's key. Raise it when a stage would give another result.
 STAGE_VERSION = 4

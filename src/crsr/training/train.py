@@ -15,11 +15,11 @@ from crsr.errors import InputError, UsageError
 from crsr.files import atomic_path, cache_folder, digest_of, prune_cache, refuse_to_replace
 from crsr.inference.folder import FILES, MANIFEST, ModelFolder
 from crsr.networks.engine import device_named
-from crsr.training.domain_stage import domain_tensors
-from crsr.training.feature_file import FeatureFile
-from crsr.training.feature_stage import feature_file
+from crsr.training.caption.feature_file import FeatureFile
+from crsr.training.caption.features import feature_file
+from crsr.training.caption.neighbours import neighbour_tensors
+from crsr.training.domain import domain_tensors
 from crsr.training.handoff import FEATURES, WEIGHTS, train_captioner
-from crsr.training.neighbour_stage import neighbour_tensors
 from crsr.training.packaging import LOG, write_model
 from crsr.training.run import Run, stage
 from crsr.training.stages import Result, read_result

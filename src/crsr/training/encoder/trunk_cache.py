@@ -21,7 +21,7 @@ from crsr.inference.graphs import fill, tuned_weights
 from crsr.inference.sessions import cached_session
 from crsr.networks.image_tower import ImageTower
 from crsr.parallel import allowed_cores, ordered_map
-from crsr.training.augmentation import view_of
+from crsr.training.encoder.augmentation import view_of
 from crsr.training.onnx_export import weightless_graph
 
 # Part of the cache key. Raise it when the views or the trunk change.

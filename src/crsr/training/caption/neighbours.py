@@ -4,7 +4,7 @@ import numpy as np
 
 from crsr.inference.folder import Tensors
 from crsr.inference.reranking import WEIGHT_STEPS
-from crsr.training.feature_file import FeatureFile
+from crsr.training.caption.feature_file import FeatureFile
 from crsr.training.run import Run
 
 NO_STYLE = -1

@@ -16,11 +16,11 @@ from crsr.metrics.cider import cider_scores
 from crsr.networks.captioner import CaptionNetwork
 from crsr.networks.decoding_engine import TorchDecodingEngine
 from crsr.text.vocabulary import NO_CONCEPT
-from crsr.training.batches import Batches, Plan
-from crsr.training.cuda_graph import Forward, graphed
-from crsr.training.feature_file import FeatureFile
+from crsr.training.caption.batches import Batches, Plan
+from crsr.training.caption.cuda_graph import Forward, graphed
+from crsr.training.caption.feature_file import FeatureFile
+from crsr.training.caption.losses import caption_loss, query_loss, weighted_cross_entropy
 from crsr.training.loop import Loop, Scores, mixed_precision
-from crsr.training.losses import caption_loss, query_loss, weighted_cross_entropy
 
 VALIDATION_BEAMS = 3
 VALIDATIONS = 5

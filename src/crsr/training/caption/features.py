@@ -9,11 +9,11 @@ from torch import Tensor
 from crsr.inference.folder import Tensors
 from crsr.inference.retrieval import retrieve_words
 from crsr.networks.heads import STYLE_JUDGE, judge_style, pool_similarities, with_style
+from crsr.training.caption.feature_file import FeatureFile, Image
+from crsr.training.caption.pool import padded
+from crsr.training.caption.style import style_tensors, with_compressed_views
 from crsr.training.corpus import Example
-from crsr.training.feature_file import FeatureFile, Image
-from crsr.training.pool import padded
 from crsr.training.run import Run
-from crsr.training.style_stage import style_tensors, with_compressed_views
 
 
 def feature_file(

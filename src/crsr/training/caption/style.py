@@ -10,9 +10,9 @@ from torch.nn import functional as F
 
 from crsr.files import digest_of
 from crsr.inference.folder import Tensors
-from crsr.training.augmentation import heavily_compressed
+from crsr.training.encoder.augmentation import heavily_compressed
+from crsr.training.encoder.trunk_cache import View
 from crsr.training.run import Run
-from crsr.training.trunk_cache import View
 
 HIDDEN, STEPS, BATCH = 64, 2500, 256
 DROPOUT, SMOOTHING = 0.2, 0.1

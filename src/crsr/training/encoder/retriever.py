@@ -17,11 +17,11 @@ from crsr.networks.clip import TextTower
 from crsr.networks.image_tower import VisionTransformerTower
 from crsr.text.phrases import Phrases
 from crsr.text.vocabulary import NO_CONCEPT, Vocabulary
+from crsr.training.caption.pool import Pool, embed_sentences, padded
 from crsr.training.corpus import Corpus
+from crsr.training.encoder.trunk_cache import TrunkCache, View
 from crsr.training.loop import Loop, Scores, chunks, mixed_precision
-from crsr.training.pool import Pool, embed_sentences, padded
 from crsr.training.sampling import epoch_views
-from crsr.training.trunk_cache import TrunkCache, View
 
 LOGIT_SCALE = 100.0  # Where CLIP's own training left it.
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from crsr.config import ScheduleConfig
 from crsr.inference.engine import Floats, Ids
 from crsr.text.vocabulary import NO_CONCEPT
-from crsr.training.caption_tree import CaptionTree
-from crsr.training.feature_file import FeatureFile
+from crsr.training.caption.caption_tree import CaptionTree
+from crsr.training.caption.feature_file import FeatureFile
 from crsr.training.sampling import epoch_views
 
 Flags = NDArray[np.bool_]

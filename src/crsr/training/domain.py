@@ -10,9 +10,9 @@ from crsr.files import digest_of
 from crsr.inference.folder import Tensors
 from crsr.networks.heads import domain_evidence
 from crsr.training.counterexamples import KINDS, draw
+from crsr.training.encoder.trunk_cache import View
 from crsr.training.logistic import fit_logistic
 from crsr.training.run import Run
-from crsr.training.trunk_cache import View
 
 _PLACES = [
     *("the ground", "a city", "houses", "buildings", "roads", "a car park", "an airport"),

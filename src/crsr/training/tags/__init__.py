@@ -1,0 +1,1 @@
+"""Training the tags head from labelled tiles."""
