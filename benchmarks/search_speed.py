@@ -26,7 +26,7 @@ from crsr.inference.captioner import Captioner
 from crsr.maps.embeddings import Embeddings
 from crsr.maps.layer import Layer
 from crsr.maps.mapping import BATCH_ROWS
-from crsr.maps.schema import FEATURES
+from crsr.maps.schema import arrow_schema, layer_metadata, tile_columns
 from crsr.maps.search import search
 from crsr.maps.writing import write_layer
 
@@ -48,8 +48,19 @@ SAME_IN_EVERY_ROW = {
 }
 
 
+def metadata_of(captioner: Captioner) -> dict:
+    return layer_metadata(
+        model=captioner.name,
+        fingerprint=captioner.fingerprint,
+        encoder=captioner.encoder_fingerprint,
+        columns=tile_columns(captioner.columns),
+    )
+
+
 def make_layer(path: Path, tiles: int, model: str | None) -> None:
     captioner = Captioner.load(model)
+    metadata = metadata_of(captioner)
+    schema = arrow_schema(tile_columns(captioner.columns))
     shape = BATCH_ROWS, captioner.embed_text(QUERIES[:1]).shape[1]
     embeddings = Embeddings.quantise(np.random.default_rng(0).standard_normal(shape, np.float32))
 
@@ -57,13 +68,15 @@ def make_layer(path: Path, tiles: int, model: str | None) -> None:
         for start in range(0, tiles, BATCH_ROWS):
             numbers = np.arange(start, min(start + BATCH_ROWS, tiles))
             west, south = 400_000 + 150 * (numbers % 1000), 5_000_000 + 150 * (numbers // 1000)
-            columns = {name: pa.repeat(x, len(numbers)) for name, x in SAME_IN_EVERY_ROW.items()}
+            columns = {
+                f.name: pa.repeat(pa.scalar(SAME_IN_EVERY_ROW.get(f.name), f.type), len(numbers))
+                for f in schema
+            }
             columns["tile_id"] = [f"{number:016x}" for number in numbers.tolist()]
             columns["geometry"] = shapely.to_wkb(shapely.box(west, south, west + 150, south + 150))
-            yield embeddings[: len(numbers)].appended_to(pa.table(columns, FEATURES))
+            yield embeddings[: len(numbers)].appended_to(pa.table(columns, schema))
 
-    model_record = {"name": captioner.name, "fingerprint": captioner.fingerprint}
-    write_layer(path, batches, CRS.from_epsg(32633), {"model": model_record, "settings": {}})
+    write_layer(path, batches, CRS.from_epsg(32633), metadata)
 
 
 def measure(path: Path, model: str | None) -> dict[str, float]:

@@ -31,9 +31,10 @@ from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 from pyproj import CRS
 
+from benchmarks.search_speed import metadata_of
 from crsr import Captioner
 from crsr.maps.embeddings import Embeddings
-from crsr.maps.schema import FEATURES
+from crsr.maps.schema import arrow_schema, tile_columns
 from crsr.maps.writing import write_layer
 
 SERVE = [sys.executable, "-m", "crsr", "serve", "--port", "0"]
@@ -112,9 +113,10 @@ def write_synthetic_layer(folder: Path, tiles: int, captioner: Captioner) -> Pat
         for number, polygon in enumerate(shapely.to_wkb(polygons))
     ]
     vectors = RANDOM.standard_normal((tiles, captioner.embed_text(["a"]).shape[1]), np.float32)
-    table = Embeddings.quantise(vectors).appended_to(pa.Table.from_pylist(records, FEATURES))
-    metadata = {"model": {"name": captioner.name, "fingerprint": captioner.fingerprint}}
-    write_layer(folder / "a.gpkg", lambda: iter([table]), UTM, metadata | {"settings": {}})
+    table = Embeddings.quantise(vectors).appended_to(
+        pa.Table.from_pylist(records, arrow_schema(tile_columns(captioner.columns)))
+    )
+    write_layer(folder / "a.gpkg", table, UTM, metadata_of(captioner))
     return folder / "a.gpkg"
 
 

@@ -50,6 +50,10 @@ class FakeCaptioner:
     def load(cls, model=None, *, device="cpu", beams=None, rerank=True, threads=None):
         return cls(str(model or "f" * 64), beams or 3, rerank)
 
+    @classmethod
+    def for_encoder(cls, fingerprint, **options):
+        return cls() if fingerprint == "f" * 64 else None
+
     def caption(self, images, *, bands=None, explain=False):
         results = list(self.stream(images, bands=bands, explain=explain))
         for result in results:

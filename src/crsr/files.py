@@ -9,7 +9,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cache
@@ -22,6 +22,12 @@ log = logging.getLogger(__name__)
 STALE_DAYS = 30
 # Only these are ever deleted: `CRSR_CACHE` may name a folder that holds other things too.
 _DERIVED = re.compile(r"(views/\w{16}/\w\w/|stages/[a-z]+-|graphs/)[0-9a-f]{32}[-.][\w.]+")
+
+# What lies beside an image or a layer, under its name, and is part of it.
+_COMPANION = re.compile(
+    r"\.(\w\ww|\w+fw|\w+gw|wld|prj|aux|aux\.xml|ovr|msk|hdr|rpb|imd|dbf|shx|cpg|crsr)",
+    re.IGNORECASE,
+)
 
 
 def checksum(path: Path) -> str:
@@ -36,6 +42,33 @@ def refuse_to_replace(path: Path, overwrite: bool) -> None:
         raise UsageError(f"{path} already exists; choose another name, or pass --overwrite")
 
 
+def protect_inputs(output: str | os.PathLike[str], inputs: Iterable[object]) -> None:
+    """Refuse an output that would replace an input, whatever `--overwrite` says.
+
+    That is the input under any name, a file that belongs to it (its world file, or a file in an
+    input that is a folder), or a folder that holds it. `inputs` that are not paths are passed over.
+    """
+    if not (Path(output).is_file() or Path(output).is_dir()):
+        return
+    target = Path(output).resolve()
+    for given in inputs:
+        if not isinstance(given, str | os.PathLike) or not os.access(given, os.F_OK):
+            continue
+        source = Path(given).resolve()
+        ending = target.name.removeprefix(source.name).removeprefix(source.stem)
+        if source.samefile(target):
+            relation = "is"
+        elif source.is_relative_to(target):
+            relation = "holds"
+        elif target.is_relative_to(source) or (
+            target.parent == source.parent and _COMPANION.fullmatch(ending)
+        ):
+            relation = "is part of"
+        else:
+            continue
+        raise UsageError(f"{output} {relation} the input {given}; write to another name")
+
+
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """Yield a path at which to write a file or a new folder; on success it becomes `target`."""
@@ -43,6 +76,8 @@ def atomic_path(target: Path) -> Iterator[Path]:
     staging = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
     try:
         yield staging / target.name
+        if target.is_file():  # A private file stays private.
+            shutil.copymode(target, staging / target.name)
         (staging / target.name).replace(target)
     finally:
         shutil.rmtree(staging, ignore_errors=True)

@@ -14,6 +14,7 @@ LAYER = str(Path(__file__).parents[1] / "fixtures" / "layers" / "v1.gpkg")
 @pytest.fixture(autouse=True)
 def fake_model(monkeypatch):
     monkeypatch.setattr(Captioner, "load", FakeCaptioner.load)
+    monkeypatch.setattr(Captioner, "for_encoder", FakeCaptioner.for_encoder)
 
 
 def test_text_gives_the_place_and_marks_what_is_out_of_domain(capsys):

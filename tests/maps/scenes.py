@@ -46,7 +46,7 @@ def run_map(scenes, output, **options):
 
 
 def read_frame(path):
-    return gpd.read_parquet(path) if path.suffix == ".parquet" else gpd.read_file(path)
+    return gpd.read_parquet(path) if path.suffix == ".parquet" else gpd.read_file(path, layer=0)
 
 
 def save_frame(frame, path, **options):

@@ -9,8 +9,9 @@ import pytest
 import shapely
 from pyproj import CRS
 
-from crsr.maps.formats import read_features, write_features
+from crsr.maps.formats.reading import read_tiles
 from crsr.maps.geometry import same_crs
+from crsr.maps.writing import write_features
 
 BOXES = [shapely.box(x, 0, x + 1, 1) for x in range(3)]
 SYSTEMS = [
@@ -26,7 +27,7 @@ SYSTEMS = [
 def write(path, crs=SYSTEMS[1], shapes=BOXES):
     table = pa.table({"caption": ["é", None, "'); --"], "geometry": shapely.to_wkb(shapes)})
     parts = [table.slice(0, 2), table.slice(2)]
-    write_features(path, lambda: iter(parts), crs, {"format_version": 1}, partitioned=False)
+    write_features(path, lambda: iter(parts), crs)
     return path
 
 
@@ -39,7 +40,7 @@ def test_a_geopackages_crs_survives_both_ways(tmp_path, crs):
     layout = {"geometry_name": "geom", "geometry_type": "Polygon", "crs": meta["crs"]}
     pyogrio.write_arrow(table, tmp_path / "theirs.gpkg", **layout)
     for name in ("ours", "theirs"):
-        table, found = read_features(tmp_path / f"{name}.gpkg", ["caption"])
+        table, found = read_tiles(tmp_path / f"{name}.gpkg")
         assert same_crs(found, crs)
         assert table["caption"].to_pylist() == ["é", None, "'); --"]
         assert list(shapely.from_wkb(table["geometry"].to_numpy())) == BOXES
@@ -48,7 +49,7 @@ def test_a_geopackages_crs_survives_both_ways(tmp_path, crs):
 @pytest.mark.parametrize("name", ["tiles", 'a "b"; drop', "sqlite_x", "gpkg_contents", "50% #1?"])
 def test_a_geopackage_may_have_any_name(tmp_path, name):
     path = write(tmp_path / f"{name}.gpkg")
-    assert len(read_features(path, ["caption"])[0]) == 3
+    assert len(read_tiles(path)[0]) == 3
     assert len(gpd.read_file(path.rename(tmp_path / "plain.gpkg"))) == 3
 
 

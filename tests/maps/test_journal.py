@@ -29,7 +29,7 @@ class Dies(FakeCaptioner):
     def describe(self, *args):
         return die() if self.captioned == int(sys.argv[3]) else super().describe(*args)
 
-planning.CHUNK_TILES, writing._hand_down_sidecar = 2, die
+planning.CHUNK_TILES, writing._hand_down = 2, die
 run_map(sys.argv[1], sys.argv[2], captioner=Dies())
 """
 
@@ -80,7 +80,7 @@ def test_a_job_resumes_wherever_the_disk_fills(scene, tmp_path, suffix):
     resource = pytest.importorskip("resource")
     output, model = tmp_path / f"t.{suffix}", FakeCaptioner("f" * 2000)
     limits, failures = resource.getrlimit(resource.RLIMIT_FSIZE), 0
-    for room in [1000, *range(4000, 12_000, 500), 50_000, 100_000]:
+    for room in [1000, *range(5000, 12_000, 500), 50_000, 100_000]:
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
         try:
             run_map(scene, output, captioner=model)

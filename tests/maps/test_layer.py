@@ -30,7 +30,7 @@ def best(path, colour):
 @pytest.mark.parametrize("name", ["v1.gpkg", "v1.parquet", "v1.geojson", "v1-parts.parquet"])
 def test_format_version_1_opens(name):
     layer = Layer.open(FIXTURES / name)
-    assert (len(layer), layer.metadata["format_version"]) == (5, 1)
+    assert (len(layer), layer.metadata["format_version"]) == (5, 2)
     hit = best(layer, "green")
     assert (hit.caption, hit.concepts) == ("a green field", ("green", "field"))
     assert hit.score == pytest.approx(1, abs=0.01)
@@ -40,9 +40,9 @@ def test_format_version_1_opens(name):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_a_newer_format_is_refused(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(writing, "FORMAT_VERSION", 2)
+    monkeypatch.setattr(writing, "FORMAT_VERSION", 3)
     run_map([write_scene(tmp_path / "a.tif")], tmp_path / f"new.{suffix}")
-    with pytest.raises(InputError, match=r"layer format 2.*upgrade crsr"):
+    with pytest.raises(InputError, match=r"layer format 3.*upgrade crsr"):
         Layer.open(tmp_path / f"new.{suffix}")
 
 

@@ -16,7 +16,7 @@ from crsr.errors import CrsrError, UsageError
 from crsr.maps import mapping, planning
 from crsr.maps.layer import Layer
 from crsr.maps.mapping import map_scenes
-from crsr.maps.schema import FIELDS
+from crsr.maps.schema import tile_columns
 from tests.fakes import FakeCaptioner
 from tests.imagery import range_server
 from tests.maps.scenes import (
@@ -42,7 +42,10 @@ def test_each_tile_lands_in_its_place(tmp_path, suffix):
     assert len(Layer.open(output)) == 5
 
     frame = read_frame(output.rename(tmp_path / output.name))
-    assert list(frame.columns) == [*FIELDS.names, "geometry"]
+    assert list(frame.columns) == [
+        *(c.name for c in tile_columns(FakeCaptioner.columns)),
+        "geometry",
+    ]
     assert frame.crs.to_epsg() == (4326 if suffix == "geojson" else 32633)
     assert colours_of(frame) == ["red", "green", "blue", "yellow", "purple"]
     assert frame["in_domain"].tolist() == [True, True, True, True, False]
@@ -55,11 +58,11 @@ def test_each_format_records_the_version_the_model_and_the_settings(tmp_path):
     for suffix in FORMATS:
         run_map(write_scene(tmp_path / "a.tif"), tmp_path / f"t.{suffix}", overlap=0.5)
     for record in (
-        json.loads(pyogrio.read_info(tmp_path / "t.gpkg")["layer_metadata"]["crsr"]),
+        json.loads(pyogrio.read_info(tmp_path / "t.gpkg", "t")["layer_metadata"]["crsr"]),
         json.loads(pq.read_schema(tmp_path / "t.parquet").metadata[b"crsr"]),
         json.loads((tmp_path / "t.geojson").read_text())["crsr"],
     ):
-        assert record["format_version"] == 1
+        assert record["format_version"] == 2
         assert record["model"] == {"name": "fake", "fingerprint": "f" * 64}
         assert (record["settings"]["tile_size"], record["settings"]["overlap"]) == ("64px", 0.5)
 
@@ -214,7 +217,7 @@ def test_a_file_that_appears_during_the_job_is_kept(tmp_path):
 def test_a_folder_of_other_things_is_never_replaced(tmp_path):
     scene = write_scene(tmp_path / "t.parquet" / "a.tif")
     with pytest.raises(UsageError, match="more than a layer"):
-        run_map(scene, tmp_path / "t.parquet", overwrite=True)
+        run_map(write_scene(tmp_path / "b.tif"), tmp_path / "t.parquet", overwrite=True)
     assert scene.exists()
 
 
@@ -236,7 +239,7 @@ def test_a_renamed_layer_keeps_its_embeddings_when_its_old_name_is_reused(tmp_pa
 
 def test_an_unknown_format_is_refused(tmp_path):
     with pytest.raises(UsageError, match=r"\.gpkg, \.parquet, \.geojson"):
-        run_map(tmp_path / "a.tif", tmp_path / "t.shp")
+        run_map(tmp_path / "a.tif", tmp_path / "t.dxf")
 
 
 def test_real_rasters_map_inside_their_own_bounds(real_rasters, tmp_path):

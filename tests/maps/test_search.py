@@ -37,6 +37,7 @@ def test_hits_come_best_first_with_the_map_fields(layer):
         "concepts": ["blue", "field"],
         "in_domain": True,
         "source": "a.tif",
+        "date": None,
         "valid_fraction": 1.0,
         "resolution_m": pytest.approx(1, abs=0.01),
         "score": pytest.approx(1, abs=0.01),

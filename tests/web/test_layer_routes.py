@@ -52,5 +52,5 @@ def test_matches_download_as_a_file_that_opens_in_place(client, suffix, tmp_path
 
 def test_pixel_coordinates_are_not_offered_as_geojson(tmp_path):
     client = client_of(run_map(write_photo(tmp_path / "a.png", "red"), tmp_path / "a.gpkg").layer)
-    assert client.get("/api/layer").json()["formats"] == ["gpkg", "parquet"]
+    assert client.get("/api/layer").json()["formats"] == ["gpkg", "parquet", "fgb", "csv"]
     assert client.get("/api/search/download?q=red&format=geojson").status_code == 400

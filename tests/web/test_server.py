@@ -12,6 +12,7 @@ from tests.web.serving import running
 @pytest.fixture(autouse=True)
 def fake_model(monkeypatch):
     monkeypatch.setattr(serve, "load_captioner", lambda args: FakeCaptioner())
+    monkeypatch.setattr("crsr.Captioner.for_encoder", FakeCaptioner.for_encoder)
 
 
 def test_the_command_prints_a_loopback_address_that_answers(quilt, monkeypatch, capsys):

@@ -110,6 +110,6 @@ def test_no_layer_file_makes_the_server_fetch(tmp_path):
         }
         for name, content in files.items():
             (tmp_path / name).write_text(content)
-            with pytest.raises(InputError, match="cannot be read as a map layer"):
+            with pytest.raises(InputError, match="points to another file or address"):
                 client_of(tmp_path / name)
     assert requests == []

@@ -5,15 +5,15 @@ import logging
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 from crsr.cli import options
 from crsr.errors import InputError, UsageError
-from crsr.files import refuse_to_replace
-from crsr.reports.listing import FORMATS, Listing, format_of, printable
+from crsr.files import protect_inputs, refuse_to_replace
+from crsr.reports.listing import FORMATS, Listing, format_of, open_listing, printable
 
 if TYPE_CHECKING:
     from crsr.records import Caption
@@ -63,9 +63,15 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_destinations(args: argparse.Namespace) -> None:
+    from crsr.imagery.finding import IMAGE_SUFFIXES, find_images
+
     if args.output and args.output.is_dir():
         raise UsageError(f"{args.output} is a folder; -o takes the name of a file")
     if args.output:
+        protect_inputs(args.output, chain([args.model], find_images(args.images)))
+        # It may be a part of a mosaic, or the first of the files that `-o *.tif` stood for.
+        if args.output.is_file() and args.output.suffix.lower() in IMAGE_SUFFIXES:
+            raise UsageError(f"{args.output} is an image; write the captions to another name")
         refuse_to_replace(args.output, args.overwrite)
     if args.explain:
         from crsr.reports.html import check_report_path
@@ -79,7 +85,7 @@ def _write(captions: Iterator["Caption"], args: argparse.Namespace) -> None:
     first = next(captions, None)
     if first is None:  # A run with no result leaves no file, and replaces none.
         return
-    with _open_output(args.output) as file:
+    with open_listing(args.output) if args.output else nullcontext(sys.stdout) as file:
         listing = Listing(file, args.format or format_of(args.output))
 
         def listed() -> Iterator["Caption"]:
@@ -93,11 +99,3 @@ def _write(captions: Iterator["Caption"], args: argparse.Namespace) -> None:
             write_explanations(listed(), args.explain)
         else:
             deque(listed(), maxlen=0)
-
-
-def _open_output(path: Path | None) -> AbstractContextManager[TextIO]:
-    if path is None:
-        return nullcontext(sys.stdout)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # A file's name may hold bytes that are no text in any encoding.
-    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")

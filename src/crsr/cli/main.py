@@ -1,6 +1,7 @@
 """The `crsr` command: parses, dispatches, and turns errors into exit statuses."""
 
 import argparse
+import glob
 import io
 import logging
 import os
@@ -21,6 +22,8 @@ COMMANDS = {
     "evaluate": "score a model or a predictions file",
     "audit": "check datasets for damage, repeats and leaks",
 }
+PATH_LISTS = {"images", "scenes", "datasets"}
+"""The arguments, of any command, that take several paths."""
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -35,13 +38,25 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             module = import_module(f"crsr.cli.{name}")
             module.configure(command)
             command.set_defaults(run=module.run)
-    return parser.parse_args(argv)
+    args = parser.parse_args(argv)
+    if sys.platform == "win32":  # Its shells leave wildcards to the program.
+        for name in PATH_LISTS & vars(args).keys():
+            if isinstance(paths := getattr(args, name), list):
+                setattr(args, name, [match for path in paths for match in _matches(path)])
+    return args
+
+
+def _matches(pattern: str) -> list[str]:
+    """On Windows, brackets are ordinary letters of a name."""
+    return sorted(glob.glob(pattern.replace("[", "[[]"))) or [pattern]  # noqa: PTH207
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse(sys.argv[1:] if argv is None else argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A locale that lacks a letter is no error.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Files and pipes get UTF-8 on every system. A terminal that lacks a letter is no error.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     log, to_stderr = logging.getLogger("crsr"), logging.StreamHandler()
     log.addHandler(to_stderr)
     log.setLevel(logging.INFO)

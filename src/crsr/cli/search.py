@@ -32,14 +32,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from crsr.maps.layer import Layer
-    from crsr.maps.search import check_query, search, write_hits
+    from crsr.maps.search import captioner_for, check_query, search, write_hits
     from crsr.maps.writing import check_destination
 
     check_query(args.query, args.like)
     if args.output:
-        check_destination(args.output, overwrite=args.overwrite)
+        check_destination(args.output, overwrite=args.overwrite, inputs=[args.layer, args.like])
     layer = Layer.open(args.layer)
-    captioner = options.load_captioner(args)
+    captioner = captioner_for(layer, **options.model_options(args))
     hits = search(
         layer, args.query, like=args.like, top=args.top, bands=args.bands, captioner=captioner
     )
@@ -53,7 +53,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def describe(hit: "Hit", layer: "Layer") -> str:
-    line = f"{hit.score:.3f}  {marked(hit.caption, hit.in_domain)}  {hit.source}"
+    caption = marked(hit.values.get("caption") or "", hit.values.get("in_domain"))
+    line = f"{hit.score:.3f}  {caption}  {hit.values.get('source') or ''}"
     if hit.bounds is None:
         return line
     # A bounding box's middle is on the far side of the world if the antimeridian cuts the tile.

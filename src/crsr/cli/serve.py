@@ -3,7 +3,7 @@
 import argparse
 import logging
 
-from crsr.cli.options import add_model_options, load_captioner
+from crsr.cli.options import add_model_options, load_captioner, model_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,15 +30,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from crsr.maps.layer import Layer
+    from crsr.maps.search import captioner_for
     from crsr.web.server import serve
 
     # Notes on how each upload and scene was read would fill the terminal.
     logging.getLogger("crsr.imagery").setLevel(logging.ERROR)
+    layer = None if args.layer is None else Layer.open(args.layer)
     serve(
-        args.layer,
+        layer,
         host=args.host,
         port=args.port,
-        captioner=load_captioner(args),
+        captioner=load_captioner(args)
+        if layer is None
+        else captioner_for(layer, **model_options(args)),
         allow_hosts=args.allow_host,
         trust_sources=args.trust_sources,
     )

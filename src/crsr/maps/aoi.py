@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from crsr.errors import InputError, UsageError
-from crsr.maps.formats.outlines import read_outlines
+from crsr.maps.formats.features import shapes_of
+from crsr.maps.formats.reading import read_every_layer
 from crsr.maps.geometry import LON_LAT, Shapes, is_on_earth, reproject, same_crs
 
 log = logging.getLogger(__name__)
@@ -36,17 +37,21 @@ class Area:
             return cls._from_box(source.strip("[]() ").split(","), scenes_crs)
         if not isinstance(source, str | os.PathLike):
             return cls._from_box(source, scenes_crs)
-        shapes, crs = read_outlines(Path(source))
-        points = shapely.get_coordinates(shapes)
-        if not len(points) or not np.isfinite(points).all():
-            raise InputError(source, "holds no shape, or coordinates that are not numbers")
-        if shapeless := shapely.is_missing(shapes).sum():
+        layers = [(shapes_of(table), crs) for table, crs in read_every_layer(Path(source), [])]
+        if shapeless := sum(shapely.is_missing(shapes).sum() for shapes, _ in layers):
             log.warning("%s: %d of its features have no shape", source, shapeless)
-        if crs is None and is_on_earth(scenes_crs):
-            raise InputError(source, "has no CRS, so its place on the imagery is unknown")
-        if not (same_crs(crs, scenes_crs) or (is_on_earth(crs) and is_on_earth(scenes_crs))):
-            raise InputError(source, "has a CRS that the imagery cannot be placed in")
-        return cls(Path(source).name, shapely.STRtree(shapely.make_valid(shapes)), crs)
+        layers = [(shapes, crs) for shapes, crs in layers if shapely.count_coordinates(shapes)]
+        if not layers or not all(np.isfinite(shapely.get_coordinates(s)).all() for s, _ in layers):
+            raise InputError(source, "holds no shape, or coordinates that are not numbers")
+        for _, crs in layers:
+            if crs is None and is_on_earth(scenes_crs):
+                raise InputError(source, "has no CRS, so its place on the imagery is unknown")
+            if not (same_crs(crs, scenes_crs) or (is_on_earth(crs) and is_on_earth(scenes_crs))):
+                raise InputError(source, "has a CRS that the imagery cannot be placed in")
+        if not all(same_crs(own, crs) for _, own in layers):
+            layers, crs = [(_in_degrees(*layer), LON_LAT) for layer in layers], LON_LAT
+        shapes = shapely.make_valid(np.concatenate([shapes for shapes, _ in layers]))
+        return cls(Path(source).name, shapely.STRtree(shapely.get_parts(shapes)), crs)
 
     @classmethod
     def _from_box(cls, numbers: Sequence[float | str], scenes_crs: CRS | None) -> Self:
@@ -74,11 +79,24 @@ class Area:
             # Tiles are small, so they survive reprojection; a country or the whole world may not.
             tiles = reproject(tiles, crs, self.crs)
             tiles[~np.isfinite(shapely.bounds(tiles)).all(axis=1)] = None  # Beyond that CRS.
-        # Shrunk by a hair, so that a tile which only borders the area stays out.
-        tiles = shapely.buffer(tiles, -1e-7 * shapely.length(tiles), join_style="mitre")
-        shapely.prepare(self.shapes.geometries)
-        tile, shape = self.shapes.query(tiles)
-        return np.isin(
-            np.arange(len(tiles)),
-            tile[shapely.intersects(self.shapes.geometries[shape], tiles[tile])],
-        )
+        shapes = self.shapes.geometries
+        shapely.prepare(shapes)
+        # Shrunk by a hair, a tile that only borders a polygon stays out. Grown by one, a tile
+        # catches a point or a line on its edge.
+        hair = 1e-7 * shapely.length(tiles)
+        met = np.zeros(len(tiles), bool)
+        has_area = shapely.area(shapes) > 0
+        for margin, wanted in ((-hair, has_area), (hair, ~has_area)):
+            if wanted.any():
+                fitted = shapely.buffer(tiles, margin, join_style="mitre")
+                tile, shape = self.shapes.query(fitted)
+                met[tile[wanted[shape] & shapely.intersects(shapes[shape], fitted[tile])]] = True
+        return met
+
+
+def _in_degrees(shapes: Shapes, crs: CRS | None) -> Shapes:
+    if crs is None or same_crs(crs, LON_LAT):
+        return shapes
+    # A straight edge bends in another system, so it needs points along the way.
+    step = np.nan_to_num(shapely.length(shapes) / 256)
+    return reproject(shapely.segmentize(shapes, np.where(step > 0, step, 1)), crs, LON_LAT)

@@ -18,16 +18,14 @@ from crsr.errors import InputError
 from crsr.imagery.picture import Picture
 from crsr.imagery.scene import Scene
 from crsr.imagery.tiling import read_tiles
-from crsr.maps.embeddings import Embeddings
+from crsr.maps.embeddings import Embeddings, with_arrays
 from crsr.maps.geometry import reproject, same_crs
 from crsr.maps.planning import Chunk, Run, ScenePlan
-from crsr.maps.schema import CONCEPT_SEPARATOR, FEATURES
+from crsr.maps.schema import arrow_schema, tile_columns
 from crsr.records import Caption
 
 if TYPE_CHECKING:
     from crsr.inference.captioner import Captioner
-
-_SCHEMA = FEATURES.append(pa.field("scene", pa.string()))
 
 
 @dataclass(frozen=True)
@@ -49,17 +47,20 @@ class _Reading:
     failures: dict[str, InputError] = field(default_factory=dict)
     is_unchanged: bool = False
 
-    def finish(self, captions: list[Caption]) -> Part:
+    def finish(self, captions: list[Caption], schema: pa.Schema) -> Part:
         if self.is_unchanged:
             return Part(self.key, None, self.failures)
         records = [
-            record | caption.to_dict() | {"concepts": CONCEPT_SEPARATOR.join(caption.concepts)}
+            record | caption.to_row()
             for record, caption in zip(self.records, captions, strict=True)
         ]
-        rows = pa.Table.from_pylist(records, _SCHEMA)
+        rows = pa.Table.from_pylist(records, schema)
         if captions:
             vectors = np.stack([caption.embedding for caption in captions])
-            rows = Embeddings.quantise(vectors).appended_to(rows)
+            arrays = {
+                name: np.stack([c.arrays[name] for c in captions]) for name in captions[0].arrays
+            }
+            rows = with_arrays(Embeddings.quantise(vectors).appended_to(rows), arrays)
         return Part(self.key, rows, self.failures)
 
 
@@ -68,6 +69,8 @@ class ChunkCaptioner:
 
     def __init__(self, captioner: "Captioner") -> None:
         self._captioner = captioner
+        features = arrow_schema(tile_columns(captioner.columns))
+        self._schema = features.append(pa.field("scene", pa.string()))
         # One thread opens, reads and closes every scene: GDAL's settings belong to a thread.
         self._reader = ThreadPoolExecutor(1, "crsr-tiles")
         self._open: tuple[str, Scene] | None = None
@@ -79,7 +82,7 @@ class ChunkCaptioner:
             if needs_model:
                 yield from self._caption(group)
             else:
-                yield from (reading.finish([]) for reading in group)
+                yield from (reading.finish([], self._schema) for reading in group)
 
     def close(self) -> None:
         self._reader.submit(self._close_scene).result()
@@ -109,7 +112,7 @@ class ChunkCaptioner:
                 raise caption  # A picture is already read, so no scene is to blame.
             captions.append(caption)
             if len(captions) == len(waiting[0].pictures):
-                yield waiting.popleft().finish(captions)
+                yield waiting.popleft().finish(captions, self._schema)
                 captions = []
 
     def _read(self, chunk: Chunk) -> _Reading:

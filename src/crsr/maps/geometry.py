@@ -39,7 +39,8 @@ def reproject(shapes: Shapes, source: CRS, target: CRS) -> Shapes:
     moved = _transform(shapes, source, target)
     if target.is_geographic:
         west, _, east, _ = shapely.bounds(moved).T
-        for row in np.flatnonzero((west < -180) | (east > 180) | (east - west > 180)):
+        wraps = (west < -180) | (east > 180) | (east - west > 180)
+        for row in np.flatnonzero(wraps & (shapely.area(shapes) > 0)):
             # Along short edges, a jump in longitude can only be the antimeridian.
             dense = shapely.segmentize(shapes[row], shapes[row].length / 32)
             polygons = shapely.get_parts(_transform(dense, source, target))

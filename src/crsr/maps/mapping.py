@@ -20,6 +20,7 @@ from crsr.maps.aoi import Area, AreaSource
 from crsr.maps.geometry import is_on_earth
 from crsr.maps.journal import Journal
 from crsr.maps.planning import Chunk, make_chunks, plan_scenes, select_tiles, share_crs, stamp_of
+from crsr.maps.schema import layer_metadata, tile_columns
 from crsr.maps.sources import folder_record
 from crsr.maps.summary import MapSummary
 from crsr.maps.workers import Loader, ThisProcess, Workers, load_captioner
@@ -57,8 +58,8 @@ def map_scenes(
     """
     summary = MapSummary(output := Path(output))
     size = TileSize.parse(tile_size) if tile_size is not None else None
-    check_destination(output, overwrite=overwrite)
-    sources = find_images([scenes] if isinstance(scenes, str | os.PathLike) else scenes)
+    sources = list(find_images([scenes] if isinstance(scenes, str | os.PathLike) else scenes))
+    check_destination(output, overwrite=overwrite, inputs=[*sources, aoi])
     plans = plan_scenes(sources, output.parent, size, overlap, bands, summary.report)
     plans, crs = share_crs(plans, summary.report)
     if not plans:
@@ -104,11 +105,14 @@ def map_scenes(
             journal.is_needed = worth_a_retry
             raise CrsrError(f"no tile was mapped ({summary.skipped} empty); no layer was written")
 
-        metadata = {
-            "model": {"name": model.name, "fingerprint": model.fingerprint},
-            "settings": settings,
-            **folder_record((run.scene.source for run in runs), output.parent),
-        }
+        metadata = layer_metadata(
+            model=model.name,
+            fingerprint=model.fingerprint,
+            encoder=model.encoder,
+            columns=tile_columns(model.columns),
+            array_notes=model.array_notes,
+            settings=settings,
+        ) | folder_record((run.scene.source for run in runs), output.parent)
         with journal.writing():
             write_layer(
                 output,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from crsr.errors import InputError
-from crsr.maps.schema import split_concepts
+from crsr.maps.schema import split_list
 from crsr.reports.listing import printable
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class MapSummary:
         described = rows["concepts"].filter(rows["in_domain"]).to_pylist()
         self.tiles += len(rows)
         self.out_of_domain += len(rows) - len(described)
-        self.concepts.update(concept for text in described for concept in split_concepts(text))
+        self.concepts.update(concept for text in described for concept in split_list(text))
 
     def report(self, failure: InputError) -> None:
         log.error("crsr: %s", printable(str(failure)))

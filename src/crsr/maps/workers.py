@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
 
+from crsr.columns import Column
 from crsr.maps.captioning import ChunkCaptioner, Part
 from crsr.maps.planning import Chunk
 
@@ -28,10 +29,21 @@ class ModelFacts:
     fingerprint: str
     beams: int
     rerank: bool
+    encoder: str
+    columns: tuple[Column, ...]
+    array_notes: dict[str, dict[str, Any]]
 
     @classmethod
     def of(cls, captioner: "Captioner") -> Self:
-        return cls(captioner.name, captioner.fingerprint, captioner.beams, captioner.rerank)
+        return cls(
+            captioner.name,
+            captioner.fingerprint,
+            captioner.beams,
+            captioner.rerank,
+            captioner.encoder_fingerprint,
+            tuple(captioner.columns),
+            captioner.array_notes,
+        )
 
 
 class Workers(Protocol):

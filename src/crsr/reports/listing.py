@@ -3,9 +3,12 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
+
+from crsr.files import atomic_path
 
 if TYPE_CHECKING:
     from crsr.records import Caption
@@ -13,7 +16,6 @@ if TYPE_CHECKING:
 FORMATS = ("text", "jsonl", "csv")
 
 _FORMAT_OF_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv"}
-_CSV_HEADER = "image,caption,confidence,concepts,in_domain\n"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -23,12 +25,26 @@ class Listing:
     def __init__(self, file: TextIO, format: str = "text") -> None:
         self._file = file
         self._line: Callable[[Caption], str] = _LINES[format]
-        if format == "csv":
-            file.write(_CSV_HEADER)
+        self._needs_header = format == "csv"
 
     def write(self, caption: "Caption") -> None:
+        if self._needs_header:
+            self._file.write(",".join(["image", *caption.to_row()]) + "\n")
+            self._needs_header = False
         self._file.write(self._line(caption))
         self._file.flush()
+
+
+@contextmanager
+def open_listing(path: Path) -> Iterator[TextIO]:
+    """A file for text. A new one grows line by line; an old one goes only when the new is whole."""
+    with ExitStack() as stack:
+        if path.is_file():
+            path = stack.enter_context(atomic_path(path.resolve()))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # A file's name may hold bytes that are no text in any encoding.
+        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            yield file
 
 
 def format_of(path: Path | None) -> str:
@@ -36,9 +52,9 @@ def format_of(path: Path | None) -> str:
     return _FORMAT_OF_SUFFIX.get(path.suffix.lower(), "text") if path else "text"
 
 
-def marked(caption: str, in_domain: bool) -> str:
+def marked(caption: str, in_domain: bool | None) -> str:
     """A caption for people to read, with a warning if it is not to be trusted."""
-    return caption if in_domain else f"{caption} [out of domain]"
+    return f"{caption} [out of domain]" if in_domain is False else caption
 
 
 def printable(text: str) -> str:
@@ -56,18 +72,25 @@ def _json_line(record: "Caption") -> str:
 
 
 def _csv_line(record: "Caption") -> str:
-    concepts, in_domain = " ".join(record.concepts), "true" if record.in_domain else "false"
-    image, caption, concepts = _inert([record.image, record.caption, concepts])
+    row = record.to_row() | {"concepts": " ".join(record.concepts)}
+    return csv_line([record.image, *row.values()])
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """One row of CSV, in which no text can act as a formula."""
     line = io.StringIO()
     # All text is quoted, or a spreadsheet that splits at semicolons would find new cells in it.
-    writer = csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow([image, caption, record.confidence, concepts, in_domain])
+    csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerow(map(_inert, cells))
     return line.getvalue()
 
 
-def _inert(cells: Iterable[str]) -> list[str]:
+def _inert(cell: object) -> object:
     """An apostrophe makes a spreadsheet show a cell that it would otherwise run."""
-    return [f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell for cell in cells]
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    return (
+        f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell
+    )
 
 
 _LINES = {"text": _text_line, "jsonl": _json_line, "csv": _csv_line}

@@ -18,7 +18,7 @@ with needs_extra("serve", "crsr serve"):
     from xstatic.pkg import leaflet
 
 from crsr.maps.layer import Layer
-from crsr.maps.search import check_model
+from crsr.maps.search import captioner_for, check_model
 from crsr.reports.explanation import card_styles
 from crsr.version import __version__
 from crsr.web import limits, schemas
@@ -57,7 +57,7 @@ def create_app(
     if captioner is None:
         from crsr.inference.captioner import Captioner
 
-        captioner = Captioner.load()
+        captioner = Captioner.load() if layer is None else captioner_for(layer)
 
     app = FastAPI(
         title="crsr", description=_SUMMARY, version=__version__, docs_url=None, redoc_url=None

@@ -65,7 +65,7 @@ class Square(NamedTuple):
 class Painter:
     def __init__(self, layer: Layer, sources: Sources, plane: Plane) -> None:
         self._sources, self._plane = sources, plane
-        self._in_domain = layer.tiles["in_domain"].fill_null(True).to_numpy()
+        self._in_domain = layer.column("in_domain", "boolean").fill_null(True).to_numpy()
 
     def imagery(self, square: Square, only_scene: int | None = None) -> Image.Image:
         """The scenes, later ones on top. Tiles whose scene cannot be shown are grey."""

@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import fastapi
 import numpy as np
-import pyarrow as pa
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import FiniteFloat
 
 from crsr.errors import UsageError
-from crsr.maps.formats import write_features
-from crsr.maps.schema import FORMAT_VERSION
-from crsr.maps.search import Hit, search
+from crsr.maps.formats.writers import FORMATS
+from crsr.maps.search import search, write_hits
 from crsr.web import schemas
 from crsr.web.drawing import MAX_SCENES_IN_A_SQUARE, Square, encode
 from crsr.web.layer_view import LayerView
@@ -30,11 +28,6 @@ Words = Annotated[
 Top = Annotated[int, Query(ge=1, le=MAX_HITS, description="How many tiles to return.")]
 Index = Annotated[int, fastapi.Path(ge=0)]
 
-_MEDIA_TYPES = {
-    "gpkg": "application/geopackage+sqlite3",
-    "parquet": "application/vnd.apache.parquet",
-    "geojson": "application/geo+json",
-}
 _LISTED_SCENES = 500
 _REMEMBERED_SQUARES = 512
 _THUMBNAIL_PIXELS = 144
@@ -48,39 +41,33 @@ def search_routes(view: LayerView, captioner: "Captioner") -> APIRouter:
         """What the layer holds."""
         return view.facts()
 
-    @router.get("/search", name="search")
-    def search_layer(q: Words, top: Top = 10) -> list[schemas.Hit]:
+    hit_model: Any = schemas.with_columns(schemas.Hit, view.layer.columns)
+
+    @router.get("/search", name="search", response_model=list[hit_model])
+    def search_layer(q: Words, top: Top = 10) -> list[dict[str, Any]]:
         """The tiles that best match some words, best first."""
         hits = search(view.layer, q, top=top, captioner=captioner)
-        return [
-            schemas.Hit(**tile, score=hit.score, bounds=hit.bounds)
-            for hit, tile in zip(hits, view.tiles([hit.row for hit in hits]), strict=True)
-        ]
+        tiles = view.tiles([hit.row for hit in hits])
+        return [tile | hit.to_dict() for hit, tile in zip(hits, tiles, strict=True)]
 
     @router.get("/search/download", response_class=Response)
     def download(
-        q: Words, top: Top = 10, format: Literal["gpkg", "parquet", "geojson"] = "gpkg"
+        q: Words,
+        top: Top = 10,
+        format: Annotated[str, Query(json_schema_extra={"enum": [*view.formats]})] = "gpkg",
     ) -> Response:
         """The same matches as one file, with a `score` column."""
         if format not in view.formats:
-            raise UsageError("GeoJSON cannot hold a layer that has no place on the Earth")
-        name, hits = f"matches.{format}", search(view.layer, q, top=top, captioner=captioner)
-        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-        return Response(_as_file(view, hits, name), 200, headers, _MEDIA_TYPES[format])
+            raise UsageError(f"this layer can be downloaded as {', '.join(view.formats)}")
+        hits = search(view.layer, q, top=top, captioner=captioner)
+        with tempfile.TemporaryDirectory(prefix="crsr-") as folder:
+            write_hits(
+                view.layer, hits, path := Path(folder, f"matches.{format}"), keep_sources=True
+            )
+            headers = {"Content-Disposition": f'attachment; filename="{path.name}"'}
+            return Response(path.read_bytes(), 200, headers, FORMATS[path.suffix].media_type)
 
     return router
-
-
-def _as_file(view: LayerView, hits: list[Hit], name: str) -> bytes:
-    layer = view.layer
-    table = layer.tiles.take([hit.row for hit in hits])
-    table = table.append_column("score", pa.array([hit.score for hit in hits]))
-    metadata = {key: layer.metadata[key] for key in ("model", "settings")}
-    metadata["format_version"] = FORMAT_VERSION
-    with tempfile.TemporaryDirectory(prefix="crsr-") as folder:
-        path = Path(folder, name)
-        write_features(path, lambda: iter([table]), layer.crs, metadata, partitioned=False)
-        return path.read_bytes()
 
 
 def map_routes(view: LayerView) -> APIRouter:

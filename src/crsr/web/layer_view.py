@@ -1,16 +1,16 @@
 """A layer made ready for the page."""
 
-import math
 from collections import Counter
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
-from crsr.maps.formats import SUFFIXES
+from crsr.maps.formats.features import json_value
+from crsr.maps.formats.writers import FORMATS
 from crsr.maps.geometry import is_on_earth
 from crsr.maps.layer import Layer
-from crsr.maps.schema import FIELDS, split_concepts
+from crsr.maps.schema import split_list
 from crsr.reports.html import readable
 from crsr.web import schemas
 from crsr.web.drawing import Painter
@@ -27,7 +27,11 @@ class LayerView:
         self.sources = Sources(layer, trusted=trust_sources)
         self.plane = Plane(layer, self.sources)
         self.painter = Painter(layer, self.sources, self.plane)
-        self.formats = [end[1:] for end in SUFFIXES if end != ".geojson" or is_on_earth(layer.crs)]
+        self.formats = [
+            ending[1:]
+            for ending, format in FORMATS.items()
+            if format.media_type and (is_on_earth(layer.crs) or not format.only_degrees)
+        ]
         self._concepts = _commonest_concepts(layer)
 
     def facts(self) -> schemas.LayerFacts:
@@ -35,7 +39,9 @@ class LayerView:
         return schemas.LayerFacts(
             name=readable(layer.path.name),
             tiles=len(layer),
-            out_of_domain=pc.sum(pc.invert(layer.tiles["in_domain"]), min_count=0).as_py(),
+            out_of_domain=pc.sum(
+                pc.invert(layer.column("in_domain", "boolean")), min_count=0
+            ).as_py(),
             crs=layer.crs.name if layer.crs else None,
             concepts=self._concepts,
             formats=self.formats,
@@ -47,25 +53,17 @@ class LayerView:
     def tiles(self, rows: list[int]) -> list[dict[str, Any]]:
         """The values of `schemas.Tile` for some rows."""
         chosen = np.array(rows, np.intp)
-        records = self.layer.tiles.select(FIELDS.names).take(chosen).to_pylist()
+        records, outlines = self.layer.records(chosen), self.plane.outlines(chosen)
         return [
-            {name: None if _is_nan(value) else value for name, value in record.items()}
-            | {
-                "concepts": split_concepts(record["concepts"]),
-                "row": row,
-                "outline": [ring.tolist() for ring in rings_of(np.array([outline]))],
-            }
-            for row, record, outline in zip(rows, records, self.plane.outlines(chosen), strict=True)
+            json_value(record)
+            | {"row": row, "outline": [ring.tolist() for ring in rings_of(np.array([outline]))]}
+            for row, record, outline in zip(rows, records, outlines, strict=True)
         ]
-
-
-def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and math.isnan(value)
 
 
 def _commonest_concepts(layer: Layer) -> list[str]:
     counts = Counter[str]()
-    described = layer.tiles["concepts"].filter(layer.tiles["in_domain"])
+    described = layer.column("concepts").filter(layer.column("in_domain", "boolean"))
     for text in described[:: len(described) // 20_000 + 1].to_pylist():
-        counts.update(split_concepts(text))
+        counts.update(split_list(text))
     return [concept for concept, _ in counts.most_common(_LISTED_CONCEPTS)]

@@ -1,6 +1,13 @@
 """The JSON that the API returns. The OpenAPI document is made from these."""
 
-from pydantic import BaseModel, Field
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from crsr.columns import Column
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class Problem(BaseModel):
@@ -33,6 +40,10 @@ class Explanation(BaseModel):
 
 
 class Caption(BaseModel):
+    """It also has whatever else the model's heads give."""
+
+    model_config = ConfigDict(extra="allow")
+
     image: str = Field(description="The upload's file name.")
     caption: str
     confidence: float = Field(description="The estimated chance that the caption is right.")
@@ -55,16 +66,10 @@ class LayerFacts(BaseModel):
 
 
 class Tile(BaseModel):
-    """Fields are null where a user has emptied them."""
+    """A tile has every column of its layer. They are null where a user has emptied them."""
 
-    tile_id: str
-    caption: str | None
-    confidence: float | None
-    concepts: list[str]
-    in_domain: bool | None
-    source: str | None
-    valid_fraction: float | None
-    resolution_m: float | None
+    model_config = ConfigDict(extra="allow")
+
     row: int = Field(description="The tile's place in the layer, from 0.")
     outline: list[list[tuple[float, float]]] = Field(description="Its rings on the page's map.")
 
@@ -74,3 +79,20 @@ class Hit(Tile):
     bounds: tuple[float, float, float, float] | None = Field(
         description="West, south, east and north, in the layer's CRS."
     )
+
+
+def with_columns(base: type[Model], columns: Iterable[Column]) -> type[Model]:
+    """`base` with a field for each of a layer's columns, so that the OpenAPI document has them."""
+    kinds = {"number": "number", "integer": "integer", "boolean": "boolean"}
+    fields: dict[str, Any] = {}
+    for number, column in enumerate(columns):
+        kind = "array" if column.name == "concepts" else kinds.get(column.kind, "string")
+        described = Field(
+            # A user's column may have any name, and a field may not.
+            alias=column.name,
+            description=column.description,
+            json_schema_extra={"type": [kind, "null"]},
+        )
+        if column.name not in base.model_fields:
+            fields[f"column_{number}"] = (Any, described)
+    return create_model(base.__name__, __base__=base, __doc__=base.__doc__, **fields)

@@ -62,7 +62,7 @@ class Sources:
 
     def __init__(self, layer: Layer, *, trusted: bool) -> None:
         self._layer, self._trusted = layer, trusted
-        encoded = pc.dictionary_encode(layer.tiles["source"].fill_null("").combine_chunks())
+        encoded = pc.dictionary_encode(layer.column("source").fill_null("").combine_chunks())
         self.names: list[str] = encoded.dictionary.to_pylist()
         self.of_tile: NDArray[np.int32] = encoded.indices.to_numpy()
         self.problems: dict[int, str] = {}

@@ -1,218 +1,148 @@
-"""GeoPackage 1.2, with a spatial index. Older QGIS releases warn about later versions."""
+"""A GeoPackage as a home that our layer shares with the user's layers, rasters and projects."""
 
 import json
+import re
 import sqlite3
-import struct
-from collections.abc import Sequence
-from contextlib import closing, suppress
-from itertools import chain
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
-import numpy as np
 import pyarrow as pa
-import shapely
+import pyogrio
 from pyproj import CRS
-from pyproj.exceptions import CRSError
 
-from crsr.errors import InputError
-from crsr.maps.formats.features import Batches, Features, require, shapes_of
-from crsr.maps.geometry import LON_LAT
-from crsr.maps.schema import METADATA_KEY, parse_metadata
+from crsr.maps.formats import ogr
+from crsr.maps.formats.features import Batches, free_name
+from crsr.maps.schema import METADATA_KEY
+from crsr.maps.styles import Style
 
-_TYPES = {pa.string(): "TEXT", pa.float64(): "REAL", pa.bool_(): "BOOLEAN"}
-# Bits 1 to 3 of a geometry's flags say how large an envelope stands before its WKB.
-_WKB_START = [8 + (0, 32, 48, 48, 64, 0, 0, 0)[flags >> 1 & 7] for flags in range(256)]
-_GDAL = "http://gdal.org"  # Names a kind of metadata.
-_OWN_SRS_ID = 100_000
-# The standard's "undefined" systems still have units. GDAL and QGIS read this one as no CRS.
-_NO_SRS = ("Undefined SRS", 99_999, "GDAL", 99_999, 'LOCAL_CS["Undefined SRS"]')
+_STYLES = "layer_styles"  # Where QGIS looks for a layer's default style.
 
 
-def read(path: Path, columns: Sequence[str]) -> Features:
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
-            db.execute("PRAGMA trusted_schema = OFF")
-            table, geometry, srs_id = _choose_layer(db, path, columns)
-            names = ", ".join(map(_quoted, [*columns, geometry]))
-            cursor = db.execute(f"SELECT {names} FROM {_quoted(table)}")
-            parts: list[pa.Table] = []
-            while (rows := cursor.fetchmany(16_384)) or not parts:
-                *values, blobs = zip(*rows, strict=True) if rows else [()] * (len(columns) + 1)
-                wkb = pa.array([b and b[_WKB_START[b[3]] :] for b in blobs], pa.binary())
-                parts.append(pa.table([*map(pa.array, values), wkb], [*columns, "geometry"]))
-            return pa.concat_tables(parts, promote_options="permissive"), _read_crs(db, srs_id)
-    except (sqlite3.Error, LookupError, TypeError, ElementTree.ParseError) as error:
-        raise ValueError(error) from error
-
-
-def _choose_layer(db: sqlite3.Connection, path: Path, columns: Sequence[str]) -> tuple[Any, ...]:
-    """Editors add layers to a GeoPackage, and save edits in the one named after the file."""
-    layers = db.execute(
-        "SELECT table_name, column_name, srs_id FROM gpkg_geometry_columns AS layers "
-        "JOIN sqlite_master ON name = table_name AND type = 'table' "
-        "ORDER BY table_name != ?, layers.rowid",
-        [_table_name(path)],
-    ).fetchall()
-    if not layers:
-        raise InputError(path, "holds no geometry")
-    if _columns_of(db, "gpkg_metadata"):
-        query = "SELECT metadata FROM gpkg_metadata WHERE md_standard_uri = ?"
-        for (document,) in db.execute(query, [_GDAL]):
-            if own := ElementTree.fromstring(document).findtext(f".//MDI[@key='{METADATA_KEY}']"):
-                parse_metadata(own, path)
-    layer = max(layers, key=lambda layer: _columns_of(db, layer[0]).issuperset(columns))
-    require(columns, _columns_of(db, layer[0]), path)
-    return tuple(layer)
-
-
-def _columns_of(db: sqlite3.Connection, table: str) -> set[str]:
-    return {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])}
-
-
-def _read_crs(db: sqlite3.Connection, srs_id: int) -> CRS | None:
-    db.row_factory = sqlite3.Row
-    row = db.execute("SELECT * FROM gpkg_spatial_ref_sys WHERE srs_id = ?", [srs_id]).fetchone()
-    if srs_id <= 0 or row["srs_name"] == _NO_SRS[0]:
-        return None
-    with suppress(CRSError):
-        return CRS.from_authority(row["organization"].upper(), row["organization_coordsys_id"])
-    wkt = row["definition"]
-    return CRS.from_wkt(row["definition_12_063"] if wkt == "undefined" else wkt)
-
-
-def write(path: Path, batches: Batches, crs: CRS | None, metadata: dict[str, Any]) -> None:
-    # A layer has one geometry type, and a tile cut by the antimeridian has two parts.
-    types = (shapely.get_type_id(shapes_of(table)) for table in batches())
-    has_parts = any(shapely.GeometryType.MULTIPOLYGON in ids for ids in types)
-    name, srs, tables = _table_name(path), _srs_row(crs), batches()
-    first = next(tables)
-    try:
-        with closing(sqlite3.connect(path)) as db, db:
-            db.execute("PRAGMA journal_mode = OFF")  # A file that fails is thrown away whole.
-            db.executescript(Path(__file__).with_suffix(".sql").read_text(encoding="utf-8"))
-            db.executemany(
-                "REPLACE INTO gpkg_spatial_ref_sys VALUES (?, ?, ?, ?, ?, NULL)",
-                [_srs_row(LON_LAT), srs],
-            )
-            _create_layer(
-                db, name, first.schema, "MULTIPOLYGON" if has_parts else "POLYGON", srs[1]
-            )
-            written = 0
-            for table in chain([first], tables):
-                _insert(db, name, table, written + 1, srs[1], has_parts)
-                written += len(table)
-            _finish_index(db, name)
-            _add_metadata(db, name, metadata)
-    except sqlite3.OperationalError as error:
-        raise OSError(str(error)) from error
-
-
-def _srs_row(crs: CRS | None) -> tuple[str, int, str, int, str]:
-    if crs is None:
-        return _NO_SRS
-    wkt = crs.to_wkt()
-    with suppress(CRSError):  # The standard asks for WKT 1, which cannot say everything.
-        wkt = crs.to_wkt("WKT1_GDAL")
-    if code := crs.to_epsg(min_confidence=100):
-        return crs.name, code, "EPSG", code, wkt
-    return crs.name, _OWN_SRS_ID, "NONE", _OWN_SRS_ID, wkt
-
-
-def _create_layer(
-    db: sqlite3.Connection, name: str, schema: pa.Schema, kind: str, srs_id: int
-) -> None:
-    fields = (f"{_quoted(f.name)} {_TYPES[f.type]}" for f in schema if f.name != "geometry")
-    key = "fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL"
-    db.execute(f"CREATE TABLE {_quoted(name)} ({key}, geom {kind}, {', '.join(fields)})")
-    db.execute(f"CREATE VIRTUAL TABLE {_index(name)} USING rtree(id, minx, maxx, miny, maxy)")
-    db.execute(
-        "INSERT INTO gpkg_contents (table_name, data_type, identifier, srs_id) "
-        "VALUES (?, 'features', ?, ?)",
-        [name, name, srs_id],
-    )
-    db.execute(
-        "INSERT INTO gpkg_geometry_columns VALUES (?, 'geom', ?, ?, 0, 0)", [name, kind, srs_id]
-    )
-
-
-def _insert(
-    db: sqlite3.Connection, name: str, table: pa.Table, first_id: int, srs_id: int, multi: bool
-) -> None:
-    shapes = shapes_of(table)
-    ids, bounds = first_id + np.arange(len(table)), shapely.bounds(shapes)
-    placed = np.isfinite(bounds).all(axis=1)
-    if multi:
-        shapes = np.array([shapely.multipolygons(shapely.get_parts(shape)) for shape in shapes])
-    shapes[~placed] = None
-    header = struct.pack("<2sBBi", b"GP", 0, 1, srs_id)  # Little-endian, with no envelope.
-    blobs = [wkb and header + wkb for wkb in shapely.to_wkb(shapes, output_dimension=2)]
-    values = [column.to_pylist() for column in table.drop_columns("geometry").columns]
-    db.executemany(
-        f"INSERT INTO {_quoted(name)} VALUES (?, ?{', ?' * len(values)})",
-        zip(ids.tolist(), blobs, *values, strict=True),
-    )
-    db.executemany(
-        f"INSERT INTO {_index(name)} (id, minx, miny, maxx, maxy) VALUES (?, ?, ?, ?, ?)",
-        np.column_stack([ids, bounds])[placed].tolist(),
-    )
-
-
-def _finish_index(db: sqlite3.Connection, name: str) -> None:
-    """Record the extent, and add the standard's triggers, by which editors keep the index true."""
-    index = _index(name)
-    db.execute(
-        "UPDATE gpkg_contents SET (min_x, min_y, max_x, max_y) = "
-        f"(SELECT min(minx), min(miny), max(maxx), max(maxy) FROM {index})"
-    )
-    db.execute(
-        "INSERT INTO gpkg_extensions VALUES (?, 'geom', 'gpkg_rtree_index', ?, 'write-only')",
-        [name, "http://www.geopackage.org/spec120/#extension_rtree"],
-    )
-    placed = "(NEW.geom NOTNULL AND NOT ST_IsEmpty(NEW.geom))"
-    edges = ", ".join(f"ST_{edge}(NEW.geom)" for edge in ("MinX", "MaxX", "MinY", "MaxY"))
-    add = f"INSERT OR REPLACE INTO {index} VALUES (NEW.fid, {edges});"
-    remove = f"DELETE FROM {index} WHERE id = OLD.fid;"
-    triggers = {
-        "insert": ("INSERT", placed, add),
-        "update1": ("UPDATE OF geom", f"OLD.fid = NEW.fid AND {placed}", add),
-        "update2": ("UPDATE OF geom", f"OLD.fid = NEW.fid AND NOT {placed}", remove),
-        "update3": ("UPDATE", f"OLD.fid != NEW.fid AND {placed}", remove + add),
-        "update4": ("UPDATE", f"OLD.fid != NEW.fid AND NOT {placed}", remove),
-        "delete": ("DELETE", "OLD.geom NOTNULL", remove),
-    }
-    for suffix, (event, condition, action) in triggers.items():
-        db.execute(
-            f"CREATE TRIGGER {_quoted(f'rtree_{name}_geom_{suffix}')} AFTER {event} "
-            f"ON {_quoted(name)} WHEN {condition} BEGIN {action} END"
-        )
-
-
-def _add_metadata(db: sqlite3.Connection, name: str, metadata: dict[str, Any]) -> None:
-    """In GDAL's form, which QGIS and GeoPandas show as the layer's metadata."""
-    root = ElementTree.Element("GDALMultiDomainMetadata")
-    item = ElementTree.SubElement(ElementTree.SubElement(root, "Metadata"), "MDI", key=METADATA_KEY)
-    item.text = json.dumps(metadata)
-    db.execute(
-        "INSERT INTO gpkg_metadata (id, md_standard_uri, metadata) VALUES (1, ?, ?)",
-        [_GDAL, ElementTree.tostring(root, encoding="unicode")],
-    )
-    db.execute(
-        "INSERT INTO gpkg_metadata_reference (reference_scope, table_name, md_file_id) "
-        "VALUES ('table', ?, 1)",
-        [name],
-    )
-
-
-def _table_name(path: Path) -> str:
+def table_names(path: Path) -> Iterator[str]:
+    """The names that our layer may have in this file, in order of choice."""
     name = path.stem.encode(errors="replace").decode()
-    return f"tiles_{name}" if name.lower().startswith(("gpkg", "sqlite_", "rtree_")) else name
+    if re.match(rf"gpkg|sqlite_|rtree_|{_STYLES}$|\W", name, re.IGNORECASE):
+        name = f"tiles_{name}"
+    yield name
+    yield from (f"{name}_crsr{number if number > 1 else ''}" for number in count(1))
 
 
-def _index(table: str) -> str:
-    return _quoted(f"rtree_{table}_geom")
+def write(
+    path: Path,
+    destination: Path,
+    batches: Batches,
+    crs: CRS | None,
+    metadata: dict[str, Any],
+    style: Style | None,
+) -> None:
+    """Add a layer to `path`, which is new or a copy of `destination`, in place of our last one."""
+    before = _tables_of(path)
+    name = next(n for n in table_names(destination) if n.lower() not in before or _is_ours(path, n))
+    fields, kind = next(batches()).column_names, ogr.geometry_type(batches)
+    shapes = free_name("geom", fields)
+    ogr.write(
+        path,
+        batches,
+        crs,
+        kind=kind,
+        driver="GPKG",
+        layer=name,
+        layer_metadata={METADATA_KEY: json.dumps(metadata)},
+        dataset_options={"VERSION": "1.2"},  # Older QGIS releases warn about later versions.
+        layer_options={"FID": free_name("fid", fields), "GEOMETRY_NAME": shapes},
+    )
+    _set_style(path, name, shapes, style.to_qml(kind) if style else None)
+    if before:
+        if lost := {t for t in before - _tables_of(path) if not t.startswith(("rtree_", "gpkg_"))}:
+            raise OSError(f"GDAL cannot add a layer and keep {', '.join(sorted(lost))}")
+        with _connect(path) as db:
+            db.execute("VACUUM")  # Or the replaced rows would travel on in the file's free pages.
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def _is_ours(path: Path, name: str) -> bool:
+    """True too after an editor has saved it again, which drops the metadata."""
+    with _connect(path) as db:
+        query = "SELECT 1 FROM gpkg_contents WHERE table_name = ? AND data_type = 'features'"
+        if not db.execute(query, [name]).fetchall():
+            return False
+    facts = pyogrio.read_info(str(path), layer=name)
+    fields = set(facts["fields"])
+    return METADATA_KEY in (facts["layer_metadata"] or {}) or fields >= {"tile_id", "caption"}
+
+
+def _set_style(path: Path, layer: str, shapes: str, qml: str | None) -> None:
+    """A default style that the user saved for this layer stays the default."""
+    has_default = False
+    if _STYLES in _tables_of(path):
+        with _connect(path) as db, db:
+            theirs = f"FROM {_STYLES} WHERE f_table_name = ?"
+            db.execute(f"DELETE {theirs} AND styleName = ?", [layer, METADATA_KEY])
+            has_default = bool(
+                db.execute(f"SELECT 1 {theirs} AND useAsDefault", [layer]).fetchall()
+            )
+    if qml:
+        row = {
+            "f_table_catalog": "",
+            "f_table_schema": "",
+            "f_table_name": layer,
+            "f_geometry_column": shapes,
+            "styleName": METADATA_KEY,
+            "styleQML": qml,
+            "styleSLD": "",
+            "useAsDefault": not has_default,
+            "description": "",
+            "owner": "",
+            "ui": "",
+            "update_time": pa.scalar(None, pa.timestamp("ms", "UTC")),
+        }
+        ogr.append_rows(path, _STYLES, pa.table({name: [x] for name, x in row.items()}))
+
+
+def is_geopackage(path: Path) -> bool:
+    """False for a file that is too damaged to hold anything. One that is locked raises OSError."""
+    try:
+        return "gpkg_contents" in _tables_of(path)
+    except sqlite3.DatabaseError:
+        return False
+
+
+@contextmanager
+def editing_copy(path: Path, copy: Path) -> Iterator[None]:
+    """Copy a GeoPackage, and on success put the edited copy back in one transaction.
+
+    A rename would not do: QGIS may have the file open, and would go on saving to the old one.
+    """
+    with _connect(path) as original:
+        version = original.execute("PRAGMA data_version").fetchone()
+        with _connect(copy) as db:
+            original.backup(db, progress=_stop_if_locked)
+        yield
+        if original.execute("PRAGMA data_version").fetchone() != version:
+            raise OSError("another program saved to it meanwhile")
+        with _connect(copy) as db:
+            db.backup(original, progress=_stop_if_locked)
+
+
+def _stop_if_locked(status: int, remaining: int, total: int) -> None:
+    if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):  # Python would wait for ever.
+        raise OSError("another program is editing it")
+
+
+def _tables_of(path: Path) -> set[str]:
+    if not path.is_file():
+        return set()
+    with _connect(path) as db:
+        rows = db.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+        return {name.lower() for (name,) in rows}
+
+
+@contextmanager
+def _connect(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(path)) as db:
+            yield db
+    except sqlite3.OperationalError as error:  # A full disk, or a lock.
+        raise OSError(str(error)) from error

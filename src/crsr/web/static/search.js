@@ -4,7 +4,7 @@ import { address, call } from "./api.js";
 import { byId, count, element, text } from "./dom.js";
 import { hitSummary } from "./tiles.js";
 
-const FORMAT_NAMES = { gpkg: "GeoPackage", geojson: "GeoJSON", parquet: "GeoParquet" };
+const FORMAT_NAMES = { gpkg: "GeoPackage", geojson: "GeoJSON", parquet: "GeoParquet", fgb: "FlatGeobuf", kml: "KML", csv: "CSV" };
 
 export function startSearch(layer, map, limits) {
   const form = byId("search");

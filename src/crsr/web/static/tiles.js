@@ -16,7 +16,7 @@ export function tileDetails(tile) {
       element("progress", { value: tile.confidence ?? 0 }),
       `${percent(tile.confidence)} confidence`,
     ),
-    text("p", "chips", ...tile.concepts.map((concept) => text("span", "chip", concept))),
+    text("p", "chips", ...(tile.concepts ?? []).map((concept) => text("span", "chip", concept))),
     text("p", "faint", [tile.source?.split("/").pop(), resolution].filter(Boolean).join(" · ")),
   );
 }

@@ -1,0 +1,91 @@
+"""Features from a vector file."""
+
+import logging
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj.exceptions import CRSError
+from shapely.errors import ShapelyError
+
+from crsr.errors import InputError
+from crsr.maps.formats import geopackage, geoparquet, ogr
+from crsr.maps.formats.features import Features, shapes_of
+
+log = logging.getLogger(__name__)
+
+_DAMAGE = (
+    *(OSError, ValueError, NotImplementedError, zipfile.BadZipFile, zlib.error),
+    *(DataSourceError, DataLayerError, pa.ArrowException, CRSError, ShapelyError),
+)
+
+
+def read_every_layer(path: Path, columns: Sequence[str] | None = None) -> list[Features]:
+    """Each layer of a vector file, or of a zip of them. Each has its own columns and CRS.
+
+    `columns` limits the attributes to those of these names. Raises InputError if the file is
+    missing, damaged or of an unknown kind.
+    """
+    with _reading(path):
+        if _is_parquet(path):
+            layers = [geoparquet.read(path, columns)]
+        else:
+            with ogr.datasets_in(path) as datasets:
+                layers = [ogr.read(d, name, columns) for d in datasets for name in ogr.layers_of(d)]
+        for layer in layers:
+            shapes_of(layer.table)  # A damaged shape is this file's fault, so it is found here.
+        return layers
+
+
+def read_tiles(path: Path) -> Features:
+    """The layer of tiles in a file that may hold others too."""
+    with _reading(path):
+        if _is_parquet(path):
+            return geoparquet.read(path)
+        with ogr.datasets_in(path) as datasets:
+            layers = [(dataset, name) for dataset in datasets for name in ogr.layers_of(dataset)]
+            if not layers:
+                raise InputError(path, "cannot be read as a map layer: it holds no shapes")
+            return ogr.read(*_choose(layers, path), fast=True)
+
+
+def _choose(layers: list[tuple[str, str]], path: Path) -> tuple[str, str]:
+    if len(layers) == 1:
+        return layers[0]
+    tiled = [(d, name) for d, name in layers if "tile_id" in pyogrio.read_info(d, name)["fields"]]
+    # Editors save changes in the layer that is named after the file, as `crsr map` does.
+    for own in islice(geopackage.table_names(path), len(layers)):
+        if named := [layer for layer in tiled if layer[1] == own]:
+            return named[0]
+    if len(tiled) > 1:
+        log.warning("%s holds %d layers of tiles; using %r", path, len(tiled), tiled[0][1])
+    return (tiled or layers)[0]
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower().endswith("parquet") or any(path.glob("*.parquet"))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    if not path.exists():
+        raise InputError(path, "no such file")
+    if not (_is_parquet(path) or path.suffix.lower() in (*ogr.READABLE, *ogr.ZIPPED)):
+        endings = ", ".join((".parquet", *ogr.READABLE, *ogr.ZIPPED))
+        raise InputError(
+            path, f"cannot be read as a vector file: its name ends in none of {endings}"
+        )
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Non closed ring|Measured .M. geometry")
+            yield
+    except _DAMAGE as error:
+        cause = str(error).partition("; It might help")[0]  # pyogrio's advice is for programmers.
+        raise InputError(path, f"cannot be read as a vector file ({cause})") from error
