@@ -3,6 +3,7 @@ import os
 import pytest
 
 from crsr import files
+from crsr.errors import UsageError
 from crsr.parallel import ordered_map
 
 
@@ -44,3 +45,27 @@ def test_pruning_takes_only_our_own_stale_files(tmp_path, monkeypatch):
     files.prune_cache()
     left = {path for path in tmp_path.rglob("*") if path.is_file()}
     assert left == {tmp_path / name for name in kept + fresh}
+
+
+@pytest.mark.parametrize(
+    "output", ["a.tif", "link", "hard", "a.tfw", "a.tif.aux.xml", "model/model.json", "."]
+)
+def test_no_name_of_an_input_or_of_its_parts_is_an_output(tmp_path, monkeypatch, output):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model").mkdir()
+    for name in ("a.tif", "a.tfw", "a.tif.aux.xml", "a.csv", "b.tfw", "model/model.json"):
+        (tmp_path / name).touch()
+    (tmp_path / "link").symlink_to("a.tif")
+    (tmp_path / "hard").hardlink_to("a.tif")
+    inputs = [None, (1, 2, 3, 4), "https://example.com/a.tif", tmp_path / "a.tif", "model"]
+    with pytest.raises(UsageError, match="the input"):
+        files.protect_inputs(output, inputs)
+    for unrelated in ("a.csv", "b.tfw", "new.tif"):
+        files.protect_inputs(unrelated, inputs)
+
+
+def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
+    (target := tmp_path / "result.txt").touch(0o600)
+    with files.atomic_path(target) as partial:
+        partial.write_text("new")
+    assert (target.read_text(), target.stat().st_mode & 0o777) == ("new", 0o600)

@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import os
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 from PIL import Image
 
 from crsr.cli import options
-from crsr.cli.main import main
+from crsr.cli.main import main, parse
 from tests.fakes import COLOURS, FakeCaptioner
 
 
@@ -102,3 +103,40 @@ def test_a_name_that_is_not_utf_8_is_still_listed(format):
     Path("photos/red.png").rename(os.fsdecode(b"photos/caf\xe9.png"))
     assert main(["caption", "photos", "--format", format, "-o", "out"]) == 0
     assert "photos/caf\\udce9.png" in Path("out").read_text()
+
+
+@pytest.mark.parametrize("images", ["photos/red.png", "photos", "photos/green.png"])
+def test_an_image_is_never_replaced_by_captions(images):
+    before = Path("photos/red.png").read_bytes()
+    assert main(["caption", images, "-o", "photos/red.png", "--overwrite"]) == 2
+    assert Path("photos/red.png").read_bytes() == before
+
+
+def test_a_full_disk_leaves_the_old_listing():
+    resource = pytest.importorskip("resource")
+    Path("out.csv").write_text("old")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (150, limits[1]))
+    try:
+        status = main(["caption", "photos", "-o", "out.csv", "--overwrite"])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, Path("out.csv").read_text()) == (1, "old")
+    assert sorted(path.name for path in Path().iterdir()) == ["out.csv", "photos"]
+
+
+def test_redirected_csv_is_utf_8_whatever_the_code_page(monkeypatch):
+    Path("photos/red.png").rename("photos/łąka é.png")
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(pipe := io.BytesIO(), "cp1252"))
+    assert main(["caption", "photos", "--format", "csv"]) == 0
+    assert "łąka é.png" in pipe.getvalue().decode("utf-8")
+
+
+def test_wildcards_are_expanded_on_windows(monkeypatch):
+    Path("photos").rename("[2024]")
+    monkeypatch.setattr("sys.platform", "win32")
+    patterns = ["[2024]/*r*e?.png", "none/*.tif", "https://example.com/a.tif?b"]
+    expected = ["[2024]/green.png", "[2024]/red.png", *patterns[1:]]
+    assert parse(["caption", *patterns]).images == expected
+    assert parse(["map", *patterns, "-o", "t.gpkg"]).scenes == expected
+    assert parse(["search", "t.gpkg", "*"]).query == "*"

@@ -6,7 +6,7 @@ import pytest
 from crsr.cli.main import main
 from crsr.inference.captioner import Captioner
 from tests.fakes import FakeCaptioner
-from tests.maps.scenes import colours_of, read_frame, write_photo
+from tests.maps.scenes import colours_of, read_frame, run_map, write_photo, write_scene
 
 LAYER = str(Path(__file__).parents[1] / "fixtures" / "layers" / "v1.gpkg")
 
@@ -45,6 +45,9 @@ def test_the_query_may_follow_the_options(capsys):
     ("arguments", "status", "message"),
     [
         ([LAYER], 2, "either words"),
+        ([LAYER, "лодки в гавани"], 2, "script of 'л' is not supported"),
+        ([LAYER, "red 船"], 2, "script of '船' is not supported"),
+        ([LAYER, "caf\udce9"], 2, "not valid UTF-8"),
         ([LAYER, "red", "--model", "other"], 1, "made with another model"),
         ([LAYER, "--like", "gone.png"], 1, "gone.png"),
         (["gone.gpkg", "red"], 1, "gone.gpkg: no such file"),
@@ -53,3 +56,15 @@ def test_the_query_may_follow_the_options(capsys):
 def test_mistakes_are_explained(capsys, arguments, status, message):
     assert main(["search", *arguments]) == status
     assert message in capsys.readouterr().err
+
+
+def test_accents_and_signs_are_ordinary_words(capsys):
+    assert main(["search", LAYER, "a green café, 50 m² near Łódź", "--top", "1"]) == 0
+    assert "a green field" in capsys.readouterr().out
+
+
+def test_the_searched_layer_is_never_the_output(tmp_path, capsys):
+    layer = str(run_map(write_scene(tmp_path / "a.tif"), tmp_path / "t.gpkg").layer)
+    assert main(["search", layer, "red", "--top", "1", "-o", layer, "--overwrite"]) == 2
+    assert "is the input" in capsys.readouterr().err
+    assert len(read_frame(Path(layer))) == 5

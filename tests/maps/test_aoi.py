@@ -1,6 +1,10 @@
 import shutil
+import struct
+import warnings
 
 import geopandas as gpd
+import pyarrow as pa
+import pyogrio
 import pytest
 import shapely
 from pyproj import Transformer
@@ -119,3 +123,52 @@ def test_a_file_with_no_shape_is_refused(tmp_path):
     (tmp_path / "area.geojson").write_text('{"type": "FeatureCollection", "features": []}')
     with pytest.raises(InputError, match="holds no shape"):
         colours_in(tmp_path / "area.geojson", tmp_path)
+
+
+def spot(x, y, crs):
+    return gpd.GeoDataFrame(
+        geometry=[shapely.Point(WEST + x, NORTH - y).buffer(5)], crs=UTM
+    ).to_crs(crs)
+
+
+@pytest.mark.parametrize("holder", ["gpkg", "zip", "kmz"])
+def test_every_layer_of_a_file_counts(tmp_path, holder):
+    area = tmp_path / f"area.{holder}"
+    for name, frame in {"one": spot(30, 100, UTM), "two": spot(160, 30, 3857)}.items():
+        if holder == "zip":
+            save_frame(frame, tmp_path / "in" / f"{name}.shp")
+            shutil.make_archive(tmp_path / "area", "zip", tmp_path / "in")
+        elif holder == "kmz":  # As GDAL writes it: doc.kml only links to a file for each layer.
+            frame.to_crs(4326).to_file(
+                area, layer=name, driver="LIBKML", mode="a" if area.exists() else "w"
+            )
+        else:
+            frame.to_file(area, layer=name)
+    assert colours_in(area, tmp_path) == ["blue", "yellow"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "colours"),
+    [
+        (shapely.Point(WEST + 64, NORTH - 30), ["red", "green"]),
+        (shapely.Point(WEST, NORTH), ["red"]),
+        (shapely.LineString([(WEST + 9, NORTH - 64), (WEST + 20, NORTH - 64)]), ["red", "yellow"]),
+    ],
+)
+def test_a_point_or_a_line_on_an_edge_selects_the_tiles_there(tmp_path, shape, colours):
+    save_frame(gpd.GeoDataFrame(geometry=[shape], crs=UTM), tmp_path / "area.gpkg")
+    assert colours_in(tmp_path / "area.gpkg", tmp_path) == colours
+
+
+def test_a_true_curve_is_an_area(tmp_path):
+    ring = [WEST + 80, NORTH - 30, WEST + 100, NORTH - 30, WEST + 80, NORTH - 30]
+    circle = struct.pack("<BIIBII6d", 1, 10, 1, 1, 8, 3, *ring)  # A polygon of one circular arc.
+    layout = {"geometry_name": "shape", "geometry_type": "Unknown", "crs": UTM}
+    with warnings.catch_warnings(action="ignore"):
+        pyogrio.write_arrow(pa.table({"shape": [circle]}), tmp_path / "area.gpkg", **layout)
+    assert colours_in(tmp_path / "area.gpkg", tmp_path) == ["green"]
+
+
+def test_a_table_of_longitudes_and_latitudes_is_an_area(tmp_path):
+    (tmp_path / "sites.csv").write_text("Site;Latitude;Longitude\r\nmine;45,1532;15,0012\r\n")
+    assert colours_in(tmp_path / "sites.csv", tmp_path) == ["green"]

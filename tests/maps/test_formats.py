@@ -78,3 +78,9 @@ def test_rows_without_a_shape_are_kept(tmp_path, suffix):
 def test_geojson_rings_run_anticlockwise(tmp_path):
     path = write(tmp_path / "t.geojson", shapes=shapely.reverse(BOXES))
     assert gpd.read_file(path).exterior.is_ccw.all()
+
+
+def test_geoparquet_has_a_covering_that_readers_filter_by(tmp_path):
+    path = write(tmp_path / "t.parquet")
+    assert gpd.read_parquet(path, bbox=(0.2, 0.2, 0.8, 0.8))["caption"].tolist() == ["é"]
+    assert read_tiles(path).table.column_names == ["caption", "geometry"]

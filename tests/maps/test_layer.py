@@ -4,16 +4,19 @@ from pathlib import Path
 import pandas as pd
 import pyogrio
 import pytest
+import rasterio
 import shapely
 
+import crsr
 from crsr.errors import InputError
 from crsr.maps import writing
 from crsr.maps.layer import Layer
-from crsr.maps.search import search
+from crsr.maps.search import captioner_for, search
 from tests.fakes import FakeCaptioner
 from tests.maps.scenes import FORMATS, NORTH, WEST, read_frame, run_map, save_frame, write_scene
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "layers"
+EXAMPLE = Path(crsr.__file__).parent / "examples" / "example.tif"
 
 
 @pytest.fixture(params=FORMATS)
@@ -31,11 +34,28 @@ def best(path, colour):
 def test_format_version_1_opens(name):
     layer = Layer.open(FIXTURES / name)
     assert (len(layer), layer.metadata["format_version"]) == (5, 2)
+    assert (layer.metadata["encoder"], layer.array_notes) == ("f" * 64, {})
+    assert [column.name for column in layer.columns] == [
+        *("tile_id", "caption", "confidence", "concepts", "in_domain"),
+        *("source", "valid_fraction", "resolution_m"),
+    ]
     hit = best(layer, "green")
     assert (hit.caption, hit.concepts) == ("a green field", ("green", "field"))
     assert hit.score == pytest.approx(1, abs=0.01)
     west = 15.000814 if name.endswith("geojson") else WEST + 64
     assert hit.bounds[0] == pytest.approx(west, abs=1e-5)
+
+
+def test_a_layer_of_release_0_1_0_finds_its_encoder_and_is_searched():
+    layer = Layer.open(FIXTURES / "v1-bundled.gpkg")
+    captioner = captioner_for(layer)
+    forest, harbour = (search(layer, words, captioner=captioner) for words in ("trees", "boats"))
+    assert len(forest) == 4 and forest[-1].score > harbour[0].score
+    assert "forest" in forest[0].concepts
+    with rasterio.open(EXAMPLE) as scene:
+        last_tile = scene.read(window=((200, 400), (200, 400)))
+    [hit] = search(layer, like=last_tile, top=1, captioner=captioner)
+    assert (hit.row, hit.score) == (3, pytest.approx(1, abs=0.02))
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
