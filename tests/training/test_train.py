@@ -138,3 +138,9 @@ def test_it_replaces_neither_a_model_nor_other_files(tiny_model, tmp_path):
     (tmp_path / "thesis.txt").write_text("precious")
     with pytest.raises(UsageError, match="not a model's"):
         train("unread.csv", tmp_path, overwrite=True)
+
+
+def test_the_model_being_adapted_is_never_the_output(tiny_model, capsys):
+    captions, model = str(tiny_model.parent / "data" / "captions.csv"), str(tiny_model)
+    assert main(["train", captions, "--init", model, "-o", model, "--overwrite"]) == 2
+    assert "is the input" in capsys.readouterr().err

@@ -13,7 +13,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "scenes", metavar="SCENE_OR_FOLDER", nargs="+", help="rasters, folders of them, or URLs"
     )
     parser.add_argument(
-        "-o", "--output", metavar="LAYER", required=True, help="a .gpkg, .parquet or .geojson file"
+        "-o",
+        "--output",
+        metavar="LAYER",
+        required=True,
+        help="a .gpkg, .parquet, .geojson, .fgb, .kml, .csv or .shp file",
     )
     parser.add_argument(
         "--tile-size",

@@ -12,7 +12,14 @@ from typing import Any
 from crsr.config import PRESETS, Config, with_settings
 from crsr.datasets.reading import read_datasets
 from crsr.errors import InputError, UsageError
-from crsr.files import atomic_path, cache_folder, digest_of, prune_cache, refuse_to_replace
+from crsr.files import (
+    atomic_path,
+    cache_folder,
+    digest_of,
+    protect_inputs,
+    prune_cache,
+    refuse_to_replace,
+)
 from crsr.inference.folder import FILES, MANIFEST, ModelFolder
 from crsr.networks.engine import device_named
 from crsr.training.caption.feature_file import FeatureFile
@@ -51,14 +58,15 @@ def train(
     to adapt. With `handoff`, the first call only writes a feature file there and returns None.
     """
     output = Path(output)
+    paths = [datasets] if isinstance(datasets, str | os.PathLike) else datasets
     _check_output(output, overwrite)
+    protect_inputs(output, [init, config, *paths])
     if init and (preset or handoff):
         raise UsageError("--init keeps that model's settings: leave out --preset and --handoff")
     if not 0 <= seed < 2**32:
         raise UsageError(f"the seed must be from 0 to {2**32 - 1}")
     parent = ModelFolder.open(init) if init else None
     settings = _settings(preset or "default", config, parent)
-    paths = [datasets] if isinstance(datasets, str | os.PathLike) else datasets
     run = Run(read_datasets(paths, images=images), settings, seed, device_named(device), parent)
 
     data, heads = feature_file(run)
