@@ -1,4 +1,4 @@
-"""The bundled model's captions for the reported splits, and how well its confidence holds.
+"""The benchmark model's captions for the reported splits, and how well its confidence holds.
 
 python -m benchmarks.bundled DATA
 """
@@ -13,8 +13,9 @@ from matplotlib.figure import Figure
 
 from benchmarks.data import REPORTED, RESULTS, dataset, record
 from crsr import Captioner
-from crsr.inference.confidence import is_right
 from crsr.inference.folder import ModelFolder
+from crsr.inference.heads.caption.confidence import is_right
+from crsr.text.vocabulary import Vocabulary
 from crsr.text.words import split_words
 
 PLOT = Path(__file__).parent.parent / "docs" / "reliability.png"
@@ -33,11 +34,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    vocabulary, report = ModelFolder.open().manifest.vocabulary, {}
+    vocabulary, report = (
+        Vocabulary.of(ModelFolder.open("benchmark").manifest.parts["caption"]["vocabulary"]),
+        {},
+    )
     axes = Figure(figsize=(4.6, 4.2), layout="constrained").subplots()
     axes.plot([0, 1], [0, 1], color="0.7", linestyle="--", linewidth=1)
     for label, options in {"bundled": {}, "bundled-plain": {"beams": 3, "rerank": False}}.items():
-        captioner = Captioner.load(**options)
+        captioner = Captioner.load("benchmark", **options)
         for name, splits in REPORTED.items():
             source, captions = dataset(data, name), {}
             for split in splits:

@@ -2,9 +2,8 @@
 
 import csv
 import json
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,9 @@ from crsr.datasets.dataset import Dataset, Entry
 from crsr.datasets.reading import read_dataset
 from crsr.evaluation.predictions import write_predictions
 from crsr.files import atomic_path
-from crsr.inference.folder import GRAPHS, TENSOR_FILES, Manifest, ModelFolder, Tensors, write_folder
+from crsr.inference.folder import ModelFolder
 from crsr.training.caption.neighbours import without_borrowed
+from crsr.training.corpus import Corpus
 
 RESULTS = Path(__file__).parent / "results"
 REPORTED = {"ucm": ("test",), "rsicd": ("test", "val")}
@@ -37,25 +37,21 @@ def write_captions(path: Path, entries: Iterable[Entry]) -> Path:
     return path
 
 
-def copy_of_bundled(
-    path: Path,
-    manifest: Callable[[Manifest], Manifest] = lambda old: old,
-    heads: Callable[[Tensors], Tensors] = lambda old: old,
-) -> Path:
-    """The bundled model with its manifest or its heads changed."""
-    bundled = ModelFolder.open()
-    tensors = {name: bundled.tensors(name) for name in TENSOR_FILES}
-    tensors["heads"] = heads(tensors["heads"])
-    graphs = {name: (bundled.path / f"{name}.onnx").read_bytes() for name in GRAPHS}
-    write_folder(path, manifest(bundled.manifest), tensors, graphs)
-    return path
+def model_for_validation() -> ModelFolder:
+    """The benchmark model without the validation images that it has as neighbours."""
+    model = ModelFolder.open("benchmark")
+    part = model.part("caption")
+    return model.with_parts({"caption": replace(part, tensors=without_borrowed(part.tensors))})
 
 
-@contextmanager
-def model_for_validation() -> Iterator[Path]:
-    """The bundled model without the validation images that it has as neighbours."""
-    with tempfile.TemporaryDirectory() as folder:
-        yield copy_of_bundled(Path(folder), heads=without_borrowed)
+def validation_entries(data: Path, name: str) -> list[Entry]:
+    """RSICD's `val` is a test set in half the literature, so a tenth of its `train` validates."""
+    corpus = Corpus.of([dataset(data, name)], views=1, reserved=reserved(name))
+    return [example.entry for example in corpus.validation]
+
+
+def reserved(name: str) -> list[int]:
+    return [0] if "val" in REPORTED[name] else []
 
 
 def record(name: str, data: Path, settings: Mapping[str, Any], captions: Captions) -> None:

@@ -8,9 +8,6 @@ from collections import defaultdict
 from pathlib import Path
 
 from crsr import Captioner
-from crsr.training.counterexamples import KINDS, draw
-
-UNSEEN_SEEDS = range(10_000, 10_030)
 
 
 def main() -> None:
@@ -23,9 +20,6 @@ def main() -> None:
         flags[side, "all"].append(record.in_domain)
         group = path.stem.rpartition("-")[0] if side == "inside" else kind
         flags[side, group].append(record.in_domain)
-    for kind in KINDS:
-        records = captioner.caption(draw(kind, seed) for seed in UNSEEN_SEEDS)
-        flags["synthetic", kind] = [record.in_domain for record in records]
     for (side, group), values in flags.items():
         print(f"{side:10} {group:28} {sum(values):4} of {len(values):4} in domain")
 

@@ -9,7 +9,6 @@ import argparse
 import json
 import os
 import tempfile
-from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -18,18 +17,17 @@ import open_clip
 import torch
 from safetensors.torch import save_file
 
-from benchmarks.data import copy_of_bundled
 from benchmarks.processes import run_crsr
 from benchmarks.speed import seconds
 from benchmarks.stock_clip import NAME, StockClip
 from crsr import Captioner, find_images
 from crsr.inference.clip import ARCHITECTURE, TOKENIZER, WEIGHTS, Backbone
-from crsr.inference.folder import BUNDLED
+from crsr.inference.folder import ModelFolder
 
 COMPARED = 200
 
 
-def on_random_clip(work: Path) -> Path:
+def on_random_clip(work: Path) -> ModelFolder:
     """The bundled model, tied to a CLIP of the same shape whose weights are random."""
     config = open_clip.get_model_config(NAME)
     torch.manual_seed(0)
@@ -41,10 +39,10 @@ def on_random_clip(work: Path) -> Path:
     (work / TOKENIZER).touch()
     os.environ |= {"CRSR_CLIP": str(work), "CRSR_CACHE": str(work / "cache")}
     backbone = Backbone("random/clip").pinned()
-    return copy_of_bundled(work / "model", manifest=lambda old: replace(old, backbone=backbone))
+    return ModelFolder.open().with_parts({}, backbone=backbone)
 
 
-def measure(model: Path, paths: list[str], weights: Path) -> dict[str, float]:
+def measure(model: ModelFolder, paths: list[str], weights: Path) -> dict[str, float]:
     captioner, some = Captioner.load(model, device="cuda"), paths[:COMPARED]
     on_cpu = Captioner.load(model, exact=True).caption(some)
     figures = {}
@@ -74,7 +72,7 @@ def main() -> None:
     args = parser.parse_args()
     paths = list(islice(cycle(map(str, find_images([args.images]))), args.count))
     with tempfile.TemporaryDirectory() as work:
-        model = on_random_clip(Path(work)) if args.random_clip else BUNDLED
+        model = on_random_clip(Path(work)) if args.random_clip else ModelFolder.open()
         figures = measure(model, paths, Backbone.named("ViT-B/32").file(WEIGHTS))
     print(json.dumps({"device": torch.cuda.get_device_name(), **figures}))
 

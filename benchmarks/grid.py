@@ -15,18 +15,19 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.data import REPORTED, RESULTS, caption_file, dataset, record
+from benchmarks.data import REPORTED, RESULTS, dataset, record, reserved
 from benchmarks.grid_captioners import train_all
 from benchmarks.grid_runs import PINNED, RUNS, GridRun
 from crsr import Captioner, train
 from crsr.inference.folder import ModelFolder
-from crsr.networks.engine import device_named
+from crsr.networks.devices import device_named
 from crsr.parallel import allowed_cores
 from crsr.text.vocabulary import as_sentence
 from crsr.training.caption.feature_file import FeatureFile
 from crsr.training.caption.features import feature_file
 from crsr.training.corpus import examples_of
-from crsr.training.run import Run
+from crsr.training.encoder.retriever import tune_encoder
+from crsr.training.job import Job
 
 
 def features(run: GridRun, data: Path, work: Path) -> Path:
@@ -34,7 +35,8 @@ def features(run: GridRun, data: Path, work: Path) -> Path:
     if not path.exists():
         source = dataset(data, run.dataset)
         reported = {s: examples_of(source, source.split(s)) for s in REPORTED[run.dataset]}
-        feature_file(Run([source], run.config, 0, device_named(None)), reported)[0].save(path)
+        job = Job.of([source], run.config, 0, device_named(None), reserved=reserved(run.dataset))
+        feature_file(job, tune_encoder(job)[0], reported)[0].save(path)
     return path
 
 
@@ -61,7 +63,7 @@ def default_preset(run: str, data: Path, work: Path) -> None:
     name = run.partition("-")[0]
     model, source = work / f"{name}-default", dataset(data, name)
     if not model.exists():
-        train(caption_file(data, name), model)
+        train(source.path, model, reserve_val=[source.path] if reserved(name) else [])
     plain = not run.endswith("reranked")
     captioner = Captioner.load(model, beams=3 if plain else None, rerank=not plain)
     captions = {}

@@ -13,13 +13,13 @@ from pathlib import Path
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmarks.data import REPORTED, dataset, model_for_validation
+from benchmarks.data import REPORTED, model_for_validation, validation_entries
 from benchmarks.paired import compared, scored
 from crsr import Captioner
-from crsr.inference.describer import Describer
 from crsr.inference.folder import ModelFolder
-from crsr.networks.engine import TorchEngine, device_named
-from crsr.training.corpus import Corpus
+from crsr.inference.pipeline import Pipeline
+from crsr.networks.devices import device_named
+from crsr.networks.encoder import TorchEncoder
 
 
 class SumsInFloat32(TorchDispatchMode):
@@ -33,7 +33,7 @@ class SumsInFloat32(TorchDispatchMode):
         return function(*args, **kwargs or {})
 
 
-class HalfEngine(TorchEngine):
+class HalfEncoder(TorchEncoder):
     def __init__(self, folder: ModelFolder) -> None:
         super().__init__(folder, device_named(None))
         self.half = True
@@ -43,27 +43,25 @@ class HalfEngine(TorchEngine):
             return super().encode_images(pixels)
 
 
-def in_half_precision(model: Path) -> Captioner:
-    folder = ModelFolder.open(model)
-    decoding = folder.manifest.config.decoding
-    describer = Describer(folder, HalfEngine(folder), decoding.beams, decoding.rerank)
-    return Captioner(folder, describer, threads=1, batch=32)
+def in_half_precision(model: ModelFolder) -> Captioner:
+    pipeline = Pipeline(model, HalfEncoder(model), model.manifest.config.decoding)
+    return Captioner(pipeline, threads=1, batch=32)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    with model_for_validation() as model:
-        exact = Captioner.load(model, exact=True)
-        cheaper = {"int8": Captioner.load(model), "half": in_half_precision(model)}
-        for name in REPORTED:
-            entries = [e.entry for e in Corpus.of([dataset(data, name)], views=1).validation]
-            paths = [entry.path for entry in entries]
-            base = scored(exact, entries, paths)
-            for label, captioner in cheaper.items():
-                result = compared(base, scored(captioner, entries, paths))
-                print(name, label, json.dumps(result), flush=True)
+    model = model_for_validation()
+    exact = Captioner.load(model, exact=True)
+    cheaper = {"int8": Captioner.load(model), "half": in_half_precision(model)}
+    for name in REPORTED:
+        entries = validation_entries(data, name)
+        paths = [entry.path for entry in entries]
+        base = scored(exact, entries, paths)
+        for label, captioner in cheaper.items():
+            result = compared(base, scored(captioner, entries, paths))
+            print(name, label, json.dumps(result), flush=True)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ CHANGES = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    data, captioner = parser.parse_args().data, Captioner.load()
+    data, captioner = parser.parse_args().data, Captioner.load("benchmark")
     for name in REPORTED:
         source = dataset(data, name)
         entries = source.split("test")

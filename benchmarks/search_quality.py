@@ -63,17 +63,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("scene_classes", type=Path)
+    parser.add_argument("--model")
     args = parser.parse_args()
-    entries, captioner = dataset(args.data, "rsicd").split("test"), Captioner.load()
+    entries, captioner = dataset(args.data, "rsicd").split("test"), Captioner.load(args.model)
     with args.scene_classes.open() as file:
         scene_of = {row["filename"]: row["scene"] for row in csv.DictReader(file)}
     scenes, paths = np.array([scene_of[e.filename] for e in entries]), [e.path for e in entries]
-    stored = Embeddings.quantise(np.stack([r.embedding for r in captioner.caption(paths)]))
+    stored = Embeddings.quantise(captioner.embed_images(paths))
     systems = {
         "crsr": stored.codes * stored.scales[:, None],
         "stock CLIP": StockClip().embed(paths),
     }
-    known = set(ModelFolder.open().manifest.vocabulary.words)
+    known = set(ModelFolder.open("benchmark").manifest.parts["caption"]["vocabulary"]["words"])
     unknown = {scene: name for scene, name in OTHER_NAMES.items() if name not in known}
     names = {scene: SPELLED_OUT.get(scene, scene) for scene in sorted(set(scenes))}
     sentences = {text: None for entry in entries for text in entry.captions}

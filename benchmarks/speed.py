@@ -21,8 +21,6 @@ from benchmarks.processes import in_own_process, run_crsr
 from crsr import Captioner
 from crsr.datasets.reading import read_dataset
 from crsr.evaluation.predictions import write_predictions
-from crsr.inference.folder import ModelFolder
-from crsr.inference.onnx_engine import OnnxEngine
 from crsr.inference.sessions import cached_session
 
 
@@ -42,7 +40,8 @@ def stock_rate(paths: list[Path]) -> float:
 
 
 def loaded_model(paths: list[Path]) -> dict[str, float]:
-    captioner, engine = Captioner.load(), OnnxEngine(ModelFolder.open())
+    captioner = Captioner.load()
+    engine = captioner.pipeline.encoder
     records = captioner.caption(paths[:8])
     latency = statistics.median(seconds(captioner.caption, path) for path in paths[:30])
     pixels = np.stack([record.pixels for record in records])

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.data import dataset, model_for_validation
+from benchmarks.data import dataset, model_for_validation, validation_entries
 from benchmarks.paired import compared, scored
 from crsr import Captioner
 from crsr.cli.options import band_numbers
@@ -39,19 +39,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("scenes", nargs="+")
-    args, captioner = parser.parse_args(), Captioner.load()
+    args, captioner = parser.parse_args(), Captioner.load(model_for_validation())
     print("metres", *METRES)
     for path, _, bands in (name.partition(":") for name in args.scenes):
         with Scene.open(path, bands=band_numbers(bands) if bands else None) as scene:
             means = (f"{mean_confidence(captioner, scene, metres):.2f}" for metres in METRES)
             print(Path(path).name, f"({scene.resolution_m:.2f} m)", *means, flush=True)
-    entries = [e.entry for e in Corpus.of([dataset(args.data, "rsicd")], 1).validation][::3][:300]
-    with model_for_validation() as model:
-        captioner = Captioner.load(model)
-        base = scored(captioner, entries, (entry.path for entry in entries))
-        for side in PIXELS:
-            images = (Image.open(e.path).resize((side,) * 2, Image.Resampling.BOX) for e in entries)
-            print(side, "pixels", compared(base, scored(captioner, entries, images)), flush=True)
+    entries = validation_entries(args.data, "rsicd")[::3][:300]
+    base = scored(captioner, entries, (entry.path for entry in entries))
+    for side in PIXELS:
+        images = (Image.open(e.path).resize((side,) * 2, Image.Resampling.BOX) for e in entries)
+        print(side, "pixels", compared(base, scored(captioner, entries, images)), flush=True)
 
 
 if __name__ == "__main__":

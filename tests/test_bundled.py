@@ -1,6 +1,5 @@
 """The model that users get, on real images."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +7,7 @@ import pytest
 from PIL import Image
 
 import crsr
-from crsr.inference.folder import BUNDLED, ModelFolder
-from crsr.training.counterexamples import KINDS, draw
+from crsr.inference.folder import BUNDLED, BUNDLED_MODELS
 
 EXAMPLE = BUNDLED.parent / "examples" / "example.tif"
 RESULTS = Path(__file__).parent.parent / "benchmarks" / "results"
@@ -20,31 +18,15 @@ def captioner():
     return crsr.Captioner.load()
 
 
-def test_it_is_small():
-    assert sum(file.stat().st_size for file in BUNDLED.iterdir()) <= 25_000_000
-    folder = ModelFolder.open()
-    weights = [*folder.tensors("captioner").values(), *folder.tensors("clip_delta").values()]
-    heads = folder.tensors("heads")
-    weights += [heads[name] for name in ("basis", "probe", "style_in")]
-    assert sum(tensor.size for tensor in weights) <= 10_000_000
-
-
-def test_the_published_predictions_are_its_own(captioner):
-    for settings in RESULTS.glob("*-bundled*/settings.json"):
-        assert json.loads(settings.read_text())["model"] == captioner.fingerprint
+@pytest.mark.parametrize("path", BUNDLED_MODELS.values())
+def test_it_is_small(path):
+    assert sum(file.stat().st_size for file in path.iterdir()) <= 25_000_000
 
 
 def test_it_describes_the_example(captioner):
     (record,) = captioner.caption(EXAMPLE)
     assert record.in_domain
     assert {"trees", "plants", "forest"} & set(record.concepts)
-
-
-def test_what_is_not_imagery_is_marked(captioner):
-    records = captioner.caption(draw(kind, seed=5000) for kind in KINDS)
-    assert [(record.in_domain, record.confidence) for record in records] == [(False, 0)] * len(
-        KINDS
-    )
 
 
 def test_batch_order_and_threads_change_no_bit(captioner):

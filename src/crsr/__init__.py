@@ -1,11 +1,20 @@
 """Describe aerial and satellite images in words."""
 
+import os
 from contextlib import nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from crsr import notebook
 from crsr.errors import CrsrError, InputError, UsageError, needs_extra
 from crsr.version import __version__
+
+# Both libraries read their switch once, as they load, so it is set before any module imports them.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+notebook.renderers.append(
+    lambda record: import_module("crsr.reports.explanation").caption_card(record)
+)
 
 if TYPE_CHECKING:
     from crsr.datasets.auditing import audit as audit

@@ -54,7 +54,7 @@ class FeatureConfig:
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    variant: Literal["bs", "bs+m", "bs+mq", "bs+sr", "bs+mq+sr"] = "bs+mq+sr"
+    variant: Literal["bs", "bs+m", "bs+mq", "bs+sr", "bs+m+sr", "bs+mq+sr"] = "bs+mq+sr"
     width: int = 128
     heads: int = 4
     feed_forward: int = 384

@@ -1,12 +1,22 @@
 """What the model says about one image."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crsr import notebook
 from crsr.columns import LIST_SEPARATOR
+
+LIKELY = 0.5
+
+
+class Candidate(NamedTuple):
+    """A caption that beam search finished."""
+
+    caption: str
+    log_probability: float
 
 
 @dataclass(frozen=True)
@@ -16,11 +26,11 @@ class Explanation:
     retrieved: tuple[str, ...]
     """Concept words of the retrieved sentences, best sentence first."""
     kept: tuple[str, ...]
-    """The retrieved words that the refiner judged right."""
+    """The retrieved words that refinement judged right."""
     dropped: tuple[str, ...]
-    """The retrieved words that the refiner judged misleading."""
+    """The retrieved words that refinement judged misleading."""
     added: tuple[str, ...]
-    """Words that retrieval missed and the mapper's queries supplied."""
+    """Words that retrieval missed and the model supplied."""
     words: tuple[str, ...]
     """The caption, word by word."""
     attention: NDArray[np.float32] = field(repr=False, compare=False)
@@ -50,14 +60,18 @@ class Caption:
     pixels: NDArray[np.uint8] = field(repr=False, compare=False)
     """The RGB square that the model saw."""
     explanation: Explanation | None = field(default=None, repr=False, compare=False)
+    reason: str | None = None
+    """Why the image is out of domain."""
+    tags: dict[str, float] = field(default_factory=dict, hash=False)
+    """The probability of each tag that has 0.05 or more, likeliest first."""
+    label: str | None = None
+    """The tag of the image's main thing."""
+    candidates: tuple[Candidate, ...] = field(default=(), repr=False, compare=False)
+    """The n best captions, likeliest first. Re-ranking may have chosen any of them."""
+    extra: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)
+    """The values of any other columns that the model's heads give."""
     arrays: dict[str, NDArray[np.uint8]] = field(default_factory=dict, repr=False, compare=False)
     """What a layer stores beside the embedding. `Captioner.array_notes` says how to read each."""
-
-    def to_row(self) -> dict[str, Any]:
-        """The values of `Captioner.columns`, as a layer stores them."""
-        row = self.to_dict() | {"concepts": LIST_SEPARATOR.join(self.concepts)}
-        del row["image"]
-        return row
 
     def to_dict(self) -> dict[str, Any]:
         """The record that `crsr caption --format jsonl` prints."""
@@ -67,9 +81,19 @@ class Caption:
             "confidence": self.confidence,
             "concepts": list(self.concepts),
             "in_domain": self.in_domain,
+            "reason": self.reason,
+            "label": self.label,
+            "tags": self.tags,
+            **self.extra,
         }
 
-    def _repr_html_(self) -> str:
-        from crsr.reports.explanation import caption_card
+    def to_row(self) -> dict[str, Any]:
+        """The values of `Captioner.columns`, as a layer stores them."""
+        likely = (tag for tag, probability in self.tags.items() if probability >= LIKELY)
+        lists = {"concepts": self.concepts, "tags": likely}
+        row = self.to_dict() | {name: LIST_SEPARATOR.join(words) for name, words in lists.items()}
+        del row["image"]
+        return row
 
-        return caption_card(self)
+    def _repr_html_(self) -> str | None:
+        return notebook.show(self)

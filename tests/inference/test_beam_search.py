@@ -49,8 +49,10 @@ def test_attention_follows_each_beams_own_history():
     memory = engine.prepare(IMAGES.numpy(), RETRIEVED.numpy()).memory
     for image, beams in enumerate(beam_search(engine, memory, 4, 5)):
         for beam in beams:
-            visible, *rows = (tensor[[image]] for tensor in memory)
+            visible = memory[0][[image]]
+            words = RETRIEVED[[image]]
+            rows = network.encode(IMAGES[[image]], words, words != 0)[2]
             tokens = torch.tensor([[END, *beam.tokens[:-1]]])
             order = torch.arange(tokens.shape[1])
             expected = network.decoder(tokens, order, rows, visible, order[:, None] >= order)[2][0]
-            np.testing.assert_allclose(beam.attention, expected, atol=1e-5)
+            np.testing.assert_allclose(beam.attention, expected.detach(), atol=1e-5)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +9,14 @@ import torch
 from PIL import Image
 
 from crsr import Captioner, InputError, UsageError
-from crsr.inference.describer import Describer
-from crsr.inference.folder import ModelFolder
-from crsr.inference.onnx_engine import OnnxEngine
-from crsr.networks.engine import TorchEngine
+from crsr.columns import Column
+from crsr.inference.encoder import OnnxEncoder
+from crsr.inference.folder import ModelFolder, Part
+from crsr.inference.heads import HEADS
+from crsr.inference.heads.base import Head
+from crsr.inference.pipeline import Pipeline
+from crsr.networks.devices import device_named
+from crsr.networks.encoder import TorchEncoder
 from tests import tiny
 from tests.devices import DEVICES
 
@@ -22,13 +27,18 @@ PIXELS = np.stack([tiny.picture(colour, seed) for seed, colour in enumerate(COLO
 @pytest.mark.parametrize("device", DEVICES)
 def test_onnx_equals_pytorch_in_float32(tiny_model, device):
     folder = ModelFolder.open(tiny_model)
-    onnx = OnnxEngine(folder, exact=True)
-    pytorch = TorchEngine(folder, torch.device(device), exact=True)
+    onnx = OnnxEncoder(folder, exact=True)
+    pytorch = TorchEncoder(folder, torch.device(device), exact=True)
     for a, b in zip(onnx.encode_images(PIXELS), pytorch.encode_images(PIXELS), strict=True):
         np.testing.assert_allclose(a, b, atol=2e-3)
     for tokens in ([30, 31], [30, 5, 2, 9, 31]):
         np.testing.assert_allclose(onnx.encode_text(tokens), pytorch.encode_text(tokens), atol=1e-5)
-    first, second = (Describer(folder, engine, 4, True)(PIXELS) for engine in (onnx, pytorch))
+    first, second = (
+        Captioner(Pipeline(folder, e, folder.manifest.config.decoding), 1, 8).caption(
+            PIXELS, explain=True
+        )
+        for e in (onnx, pytorch)
+    )
     for a, b in zip(first, second, strict=True):
         assert a.explanation == b.explanation
         np.testing.assert_allclose(a.explanation.attention, b.explanation.attention, atol=1e-3)
@@ -92,3 +102,83 @@ def test_captioning_imports_no_pytorch(tiny_model):
     )
     image = tiny_model.parent / "data" / "0.png"
     assert subprocess.run([sys.executable, "-c", program, tiny_model, image]).returncode == 0
+
+
+def test_embedding_images_runs_no_head(tiny_model, monkeypatch):
+    expected = np.stack([r.embedding for r in Captioner.load(tiny_model).caption(PIXELS)])
+    for head in HEADS:
+        monkeypatch.setattr(head, "__init__", None)
+    assert np.array_equal(Captioner.load(tiny_model).embed_images(PIXELS), expected)
+
+
+def test_only_the_heads_asked_for_run(tiny_model):
+    captioner = Captioner.load(tiny_model)
+    (record,) = captioner.stream(PIXELS[0], heads=["domain"])
+    assert (record.caption, record.candidates) == ("", ())
+    with pytest.raises(UsageError, match="has no tags head"):
+        list(captioner.stream(PIXELS[0], heads=["tags"]))
+
+
+def test_candidates_are_the_beams_likeliest_first(tiny_model):
+    (record,) = Captioner.load(tiny_model, beams=4, rerank=False).caption(PIXELS[0])
+    captions, scores = zip(*record.candidates, strict=True)
+    assert (captions[0], len(set(captions))) == (record.caption, 4)
+    assert list(scores) == sorted(scores, reverse=True)
+    assert np.exp(scores).sum() <= 1
+
+
+def test_a_new_head_needs_only_its_class_and_a_place_in_the_list(tiny_model, tmp_path, monkeypatch):
+    class BrightnessHead(Head):
+        name = "brightness"
+        columns = (Column("brightness", "number", "From 0 to 1"),)
+
+        def __init__(self, folder, decoding):
+            self.weights = folder.tensors(self.name)["weights"]
+
+        def __call__(self, images, found):
+            for pixels, findings in zip(images.pixels, found, strict=True):
+                findings.values["brightness"] = float(pixels.mean((0, 1)) @ self.weights)
+
+    part = Part({"weights": np.array([0.3, 0.6, 0.1]) / 255}, {})
+    ModelFolder.open(tiny_model).with_parts({"brightness": part}).write(tmp_path)
+    with pytest.raises(InputError, match="does not know its brightness head"):
+        Captioner.load(tmp_path)
+    monkeypatch.setattr("crsr.inference.pipeline.HEADS", [BrightnessHead, *HEADS])
+    captioner, before = Captioner.load(tmp_path), Captioner.load(tiny_model)
+    (record,) = captioner.caption(np.full((32, 32, 3), 51, np.uint8))
+    assert captioner.columns[-1].name == "brightness"
+    assert record.to_row()["brightness"] == pytest.approx(0.2)
+    assert captioner.shares_encoder(before.encoder_fingerprint)
+    assert captioner.fingerprint != before.fingerprint
+
+
+def test_a_gpu_that_is_counted_but_fails_is_named_or_passed_over(monkeypatch):
+    def ones(*shape, device, real=torch.ones):
+        if device.type == "cuda":
+            raise RuntimeError("no kernel image is available\nfor debugging, pass ...")
+        return real(*shape)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", ones)
+    assert device_named(None).type == "cpu"
+    with pytest.raises(UsageError, match=r"cannot use cuda: no kernel image is available$"):
+        device_named("cuda")
+
+
+@pytest.mark.parametrize("command", ["caption", "train"])
+def test_a_run_in_an_empty_home_writes_only_our_cache(tiny_model, tmp_path, command):
+    data, home = tiny_model.parent / "data", tmp_path / "home"
+    home.mkdir()
+    arguments = {
+        "caption": [data / "0.png", "--model", tiny_model],
+        "train": [data / "captions.csv", "--init", tiny_model, "-o", tmp_path / "model"],
+    }
+    # ONNX Runtime keeps quiet by itself where `CI` is set, which would hide a leak.
+    kept = {
+        name: os.environ[name] for name in ("PATH", "PYTHONPATH", "CRSR_CLIP") if name in os.environ
+    }
+    program = [sys.executable, "-m", "crsr", command, *arguments[command]]
+    subprocess.run(program, env=kept | {"HOME": str(home)}, check=True)
+    written = {path.relative_to(home).parts[:2] for path in home.rglob("*") if path.is_file()}
+    assert written == {(".cache", "crsr")}

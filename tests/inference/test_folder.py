@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import onnx
 import pytest
@@ -26,12 +27,12 @@ def edit(folder, change):
 
 
 def test_a_newer_format_says_to_upgrade(copy):
-    edit(copy, lambda document: document.update(format_version=2))
-    with pytest.raises(InputError, match=r"version 2 is newer.*upgrade"):
+    edit(copy, lambda document: document.update(format_version=3))
+    with pytest.raises(InputError, match=r"version 3 is newer.*upgrade"):
         ModelFolder.open(copy)
 
 
-@pytest.mark.parametrize("name", ["model.json", "captioner.safetensors", "step.onnx"])
+@pytest.mark.parametrize("name", ["model.json", "caption.safetensors", "caption.step.onnx"])
 def test_a_cut_off_or_missing_file_is_named(copy, name):
     (copy / name).write_bytes((copy / name).read_bytes()[:200])
     with pytest.raises(InputError, match=f"{name}: damaged"):
@@ -51,8 +52,8 @@ def test_a_manifest_that_still_parses_but_has_changed_is_damaged(copy):
 
 
 def test_a_link_out_of_the_folder_is_refused(copy, tiny_model):
-    (copy / "heads.safetensors").unlink()
-    (copy / "heads.safetensors").symlink_to(tiny_model / "heads.safetensors")
+    (copy / "domain.safetensors").unlink()
+    (copy / "domain.safetensors").symlink_to(tiny_model / "domain.safetensors")
     with pytest.raises(InputError, match="outside the model folder"):
         ModelFolder.open(copy)
 
@@ -68,10 +69,13 @@ def use_a_custom_operator(graph):
 
 @pytest.mark.parametrize("tamper", [read_a_file, use_a_custom_operator])
 def test_a_graph_that_reaches_outside_is_refused(copy, tamper):
-    model = onnx.load(copy / "step.onnx")
+    model = onnx.load(copy / "caption.step.onnx")
     tamper(model.graph)
-    (copy / "step.onnx").write_bytes(model.SerializeToString())
-    edit(copy, lambda d: d["sha256"].update({"step.onnx": checksum(copy / "step.onnx")}))
+    (copy / "caption.step.onnx").write_bytes(model.SerializeToString())
+    edit(
+        copy,
+        lambda d: d["sha256"].update({"caption.step.onnx": checksum(copy / "caption.step.onnx")}),
+    )
     with pytest.raises(InputError, match=r"step\.onnx: refused"):
         Captioner.load(copy).caption(IMAGE)
 
@@ -103,3 +107,20 @@ def test_the_folder_names_no_path_of_the_machine_that_trained_it(tiny_model):
     for file in tiny_model.iterdir():
         assert str(tiny_model.parent).encode() not in file.read_bytes()
         assert b"site-packages" not in file.read_bytes()
+
+
+def test_a_manifest_cannot_name_a_file_elsewhere(copy):
+    edit(copy, lambda document: document["sha256"].update({"../secret.onnx": "0" * 64}))
+    with pytest.raises(InputError, match="no part of a model"):
+        ModelFolder.open(copy)
+
+
+def test_clip_is_fetched_at_a_pinned_revision(monkeypatch, tmp_path):
+    asked, known = [], ModelFolder.open("benchmark").manifest.backbone
+    monkeypatch.delenv("CRSR_CLIP", raising=False)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(
+        "huggingface_hub.hf_hub_download", lambda *_, revision, **__: asked.append(revision) or "x"
+    )
+    replace(known, revision=None).file("tokenizer.json")  # As a version 1 folder records it.
+    assert asked == ["a6f597a30f7b82c51704746581f9a4e41421e878"]

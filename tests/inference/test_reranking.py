@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from crsr.inference.confidence import confidence, is_right
-from crsr.inference.reranking import WEIGHT_STEPS, Neighbours
+from crsr.inference.heads.base import chance
+from crsr.inference.heads.caption.confidence import is_right
+from crsr.inference.heads.caption.reranking import WEIGHT_STEPS, Neighbours
 from crsr.metrics.cider import cider_scores
 from crsr.text.phrases import Phrases
 from crsr.text.vocabulary import Vocabulary
@@ -19,8 +20,8 @@ def neighbours():
         {
             "phrase_tokens": phrases.tokens,
             "phrase_rarity": phrases.rarity[None],
-            "anchor_styles": np.zeros(4, int),
-            "anchor_lengths": np.array([4.0, 5, 4, 4]),
+            "neighbour_styles": np.zeros(4, int),
+            "neighbour_lengths": np.array([4.0, 5, 4, 4]),
             "use_counts": np.array([len(use) for use in uses]),
             "use_phrases": np.array([index for use in uses for index in use]),
             "use_weights": np.array([w * WEIGHT_STEPS for use in uses for w in use.values()]),
@@ -40,7 +41,7 @@ def test_the_estimate_from_one_neighbour_is_cider_against_its_captions(neighbour
 
 def test_a_style_with_few_images_has_a_smaller_ridge(neighbours):
     styles = {
-        "anchor_styles": np.repeat([-1, 0, 1, 2], [900, 20, 650, 9000]),
+        "neighbour_styles": np.repeat([-1, 0, 1, 2], [900, 20, 650, 9000]),
         "phrase_rarity": neighbours.tensors["phrase_rarity"].repeat(3, axis=0),
     }
     assert Neighbours(neighbours.tensors | styles).ridges == pytest.approx([0.3, 0.65, 1])
@@ -59,17 +60,9 @@ def test_a_concept_that_no_neighbour_has_loses_a_close_contest(neighbours, monke
     assert around.best(captions, Vocabulary(WORDS.words, ("<none>", "6", "14"))) == 1
 
 
-@pytest.mark.parametrize(("lead", "winner"), [(0.5, 1), (0.7, 0)])
-def test_a_mistake_of_grammar_loses_unless_it_is_far_ahead(neighbours, monkeypatch, lead, winner):
-    around = neighbours.around(np.array([0]), np.ones((1, 2)))
-    monkeypatch.setattr(type(around), "expected_cider", lambda _, tokens: lead * (tokens[0] == 2))
-    vocabulary = Vocabulary(("<end>", "<unknown>", "a", "an", "old", "runway"))
-    assert around.best([(2, 4, 5), (3, 4, 5)], vocabulary) == winner
-
-
 def test_right_means_three_quarters_of_the_concepts():
     known = Vocabulary(concepts=("<none>", "green", "trees", "road", "river", "boats"))
     references = [["green", "trees"], ["a", "road"]]
     assert is_right(["green", "trees", "near", "road", "and", "river"], references, known)
     assert not is_right(["green", "trees", "near", "river"], references, known)
-    assert confidence([2.0], [1.5, -3.0]) == 0.5 > confidence([-1e9], [1.0, 0.0]) == 0
+    assert chance([2.0], [1.5, -3.0]) == 0.5 > chance([-1e9], [1.0, 0.0]) == 0

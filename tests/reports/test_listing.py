@@ -23,11 +23,16 @@ def test_each_format():
     assert listed("text") == "é.jpg: a road (0.88)\n"
     record = {"image": "é.jpg", "caption": "a road"}
     typed = {"confidence": 0.875, "concepts": ["road", "trees"], "in_domain": True}
-    assert json.loads(listed("jsonl")) == record | typed
+    assert json.loads(listed("jsonl")) == record | typed | {
+        "reason": None,
+        "label": None,
+        "tags": {},
+    }
     assert csv_row() == record | {
         "confidence": "0.875",
         "concepts": "road trees",
         "in_domain": "true",
+        **dict.fromkeys(["reason", "label", "tags"], ""),
     }
 
 

@@ -38,7 +38,7 @@ def test_only_words_that_a_caption_lacks_are_hidden_from_it():
 
 
 def test_trees_give_the_loss_of_their_captions_taken_one_by_one(monkeypatch):
-    monkeypatch.setattr("crsr.training.captioner_stage.mixed_precision", nullcontext)
+    monkeypatch.setattr("crsr.training.caption.network.mixed_precision", nullcontext)
     many = ["a", "a road", "a road", "a plane is near a road", "a plane is parked", "green trees"]
     many += [f"trees near {word}" for word in ("trees", "planes", "road", "green", "a", "two")]
     data = feature_file(swap_words=0, hide_words=0)

@@ -13,15 +13,15 @@ def dataset_of(train, val):
     return Dataset("d", Path("d.csv"), "", tuple(entries))
 
 
-def test_a_large_dataset_holds_out_runs_of_files_and_leaves_its_val_alone():
-    dataset = with_validation(dataset_of(5000, 10))
+def test_a_reserved_val_is_left_alone_and_runs_of_files_are_held_out():
+    dataset = with_validation(dataset_of(5000, 10), reserve_val=True)
     held_out = sorted(int(entry.filename[:5]) for entry in dataset.split("val"))
     assert held_out == [start + n for start in range(0, 5000, 250) for n in range(25)]
     assert len(dataset.split("train")) == 4500
 
 
-def test_a_small_dataset_validates_on_its_val():
-    assert with_validation(dataset := dataset_of(100, 10)) is dataset
+def test_a_dataset_of_any_size_validates_on_its_val():
+    assert with_validation(dataset := dataset_of(6000, 10)) is dataset
 
 
 def test_a_copy_of_a_held_out_image_is_not_trained_on(tiny_clip, tmp_path):

@@ -4,6 +4,7 @@ import tomllib
 
 import numpy as np
 import pytest
+import rasterio
 import torch
 
 from crsr import Captioner, InputError, UsageError, train
@@ -11,9 +12,10 @@ from crsr.cli.main import main
 from crsr.config import Config, with_settings
 from crsr.datasets.reading import read_dataset
 from crsr.inference.folder import ModelFolder
-from crsr.inference.reranking import Neighbours
+from crsr.inference.heads.caption.reranking import Neighbours
 from crsr.training.caption.features import feature_file
-from crsr.training.run import Run
+from crsr.training.encoder.retriever import tune_encoder
+from crsr.training.job import Job
 from tests import tiny
 from tests.devices import DEVICES
 
@@ -22,7 +24,7 @@ SETTINGS = tomllib.loads(tiny.SETTINGS)
 
 def run_on(captions, device="cpu", **changes):
     config = with_settings(with_settings(Config(), SETTINGS), changes)
-    return Run([read_dataset(captions)], config, 0, torch.device(device))
+    return Job.of([read_dataset(captions)], config, 0, torch.device(device))
 
 
 def test_a_tiny_model_learns_a_tiny_dataset_through_the_command_line(tiny_model, capsys):
@@ -46,9 +48,11 @@ def test_adapting_teaches_new_words_and_keeps_old_ids(tiny_model, tmp_path, devi
     model = train(captions, tmp_path / "adapted", init=tiny_model, config=schedule, device=device)
     (record,) = Captioner.load(model).caption(tiny.picture((210, 40, 40), 500))
     assert record.caption == "Red roofs near a café."
-    old, new = (ModelFolder.open(path).manifest.vocabulary for path in (tiny_model, model))
-    assert new.words[: len(old.words)] == old.words
-    assert new.concepts[: len(old.concepts)] == old.concepts
+    old, new = (
+        ModelFolder.open(path).manifest.parts["caption"]["vocabulary"]
+        for path in (tiny_model, model)
+    )
+    assert all(new[name][: len(old[name])] == old[name] for name in ("words", "concepts"))
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -75,7 +79,7 @@ def test_held_out_training_images_become_neighbours_only_after_calibration(
         Neighbours, "around", lambda *a: lengths.append((found := around(*a)).length) or found
     )
     model = train(captions, tmp_path / "model", config=SETTINGS, device="cpu")
-    assert ModelFolder.open(model).tensors("heads")["borrowed"].tolist() == [0] * 27 + [1] * 3
+    assert ModelFolder.open(model).tensors("caption")["borrowed"].tolist() == [0] * 27 + [1] * 3
     calibrating = lengths[0]
     Captioner.load(model).caption(tmp_path / "data" / "10.png")
     assert lengths[-1] < calibrating - 0.1  # Its own short caption now has a say.
@@ -85,7 +89,8 @@ def test_an_image_never_retrieves_a_sentence_that_only_it_has(tiny_clip, tmp_pat
     captions = tiny.write_dataset(tmp_path / "data")
     captions.write_text(captions.read_text() + "20.png,a lonely windmill,train\n")
     everything = {"features": {"sentences": 9, "words": 20}, "tower": {"tuning": "frozen"}}
-    data, _ = feature_file(run_on(captions, **everything))
+    job = run_on(captions, **everything)
+    data, _ = feature_file(job, tune_encoder(job)[0])
     finds = (data.retrieved == data.vocabulary.concepts.index("windmill")).any(1)
     names = np.repeat([image.name for image in data.images], [i.views for i in data.images])
     assert set(names[~finds]) == {"20.png"}
@@ -115,10 +120,11 @@ def test_whole_tuning_changes_both_towers_and_lowers_the_loss(
     monkeypatch.setenv("CRSR_CLIP", str(tiny.write_clip(tmp_path / "clip", vision)))
     settings = {"tower": {"tuning": "whole"}, "retriever": {"epochs": 8, "learning_rate": 0.2}}
     run = run_on(tiny_clip / "data" / "captions.csv", device, **settings)
-    delta, history = run.retriever
+    clip, history = tune_encoder(run)
+    delta = clip.delta
     assert np.abs(delta["visual.conv1.weight"]).max() > 0 < np.abs(delta["text_projection"]).max()
     assert history[-1]["contrastive_loss"] < history[0]["contrastive_loss"]
-    assert np.isfinite(feature_file(run)[0].scales).all()
+    assert np.isfinite(feature_file(run, clip)[0].scales).all()
 
 
 def test_a_handoff_refuses_weights_from_other_settings(tiny_model, tmp_path):
@@ -144,3 +150,24 @@ def test_the_model_being_adapted_is_never_the_output(tiny_model, capsys):
     captions, model = str(tiny_model.parent / "data" / "captions.csv"), str(tiny_model)
     assert main(["train", captions, "--init", model, "-o", model, "--overwrite"]) == 2
     assert "is the input" in capsys.readouterr().err
+
+
+def test_bands_choose_what_training_sees(tiny_clip, tmp_path):
+    captions = tiny.write_dataset(tmp_path / "data")
+    for path in captions.parent.glob("*.png"):
+        with rasterio.open(path) as source:
+            rgb = source.read()
+        profile = {
+            "width": 32,
+            "height": 32,
+            "count": 5,
+            "dtype": "uint8",
+            "photometric": "minisblack",
+        }
+        with rasterio.open(path.with_suffix(".tif"), "w", **profile) as file:
+            file.write(np.concatenate([255 - rgb[:2], rgb[::-1]]))
+    captions.write_text(captions.read_text().replace(".png", ".tif"))
+    model = train(captions, tmp_path / "model", config=SETTINGS, bands=(5, 4, 3), device="cpu")
+    for caption, colour in tiny.SCENES.items():
+        (record,) = Captioner.load(model).caption(tiny.picture(colour, 500))
+        assert record.caption == f"{caption.capitalize()}."

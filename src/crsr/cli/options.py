@@ -31,9 +31,7 @@ def add_bands_option(parser: argparse.ArgumentParser) -> None:
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
-    group.add_argument(
-        "--model", metavar="FOLDER_OR_HUB_ID", help="the model to run (default: the bundled one)"
-    )
+    group.add_argument("--model", help="default, benchmark, a model folder or a hub id")
     group.add_argument("--device", default="cpu", help="cpu (default), cuda or cuda:N")
     group.add_argument("--beams", type=positive_int, help="beam width (default: the model's own)")
     group.add_argument(

@@ -36,7 +36,9 @@ class Copies:
         return [m for m in self.members if m.entry.split != strictest and m.entry.captions]
 
 
-def check_images(datasets: Sequence[Dataset]) -> tuple[list[Copies], dict[Member, InputError]]:
+def check_images(
+    datasets: Sequence[Dataset], bands: Sequence[int] | None = None
+) -> tuple[list[Copies], dict[Member, InputError]]:
     """The copies within and across datasets, and the images that could not be read."""
     # A test image counts even if its captions are withheld.
     members = [
@@ -44,7 +46,7 @@ def check_images(datasets: Sequence[Dataset]) -> tuple[list[Copies], dict[Member
         for position, dataset in enumerate(datasets)
         for entry in (*dataset.entries, *dataset.uncaptioned)
     ]
-    results = read_signatures(member.entry.path for member in members)
+    results = read_signatures((member.entry.path for member in members), bands)
     failures: dict[Member, InputError] = {}
     readable: list[Member] = []
     signatures: list[Signature] = []
@@ -61,12 +63,14 @@ def check_images(datasets: Sequence[Dataset]) -> tuple[list[Copies], dict[Member
     return copies, failures
 
 
-def without_test_leaks(datasets: Sequence[Dataset]) -> list[Dataset]:
+def without_test_leaks(
+    datasets: Sequence[Dataset], bands: Sequence[int] | None = None
+) -> list[Dataset]:
     """Drop from train the copies of any val or test image, and from val those of any test image.
 
     Test splits stay whole. Raises InputError if a train or val image cannot be read.
     """
-    copies, failures = check_images(datasets)
+    copies, failures = check_images(datasets, bands)
     needed = [e for m, e in failures.items() if m.entry.split != "test" and m.entry.captions]
     if needed:
         listed = "".join(f"\n  {error}" for error in needed[:10])

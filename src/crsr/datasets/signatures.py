@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -43,19 +43,23 @@ def signature(pixels: NDArray[np.uint8]) -> Signature:
     return Signature(digest, np.rint(127 * texture).astype(np.int8).tobytes())
 
 
-def read_signatures(paths: Iterable[Path]) -> dict[Path, Signature | InputError]:
+def read_signatures(
+    paths: Iterable[Path], bands: Sequence[int] | None = None
+) -> dict[Path, Signature | InputError]:
     """Each file's signature, or why it has none. Only files not seen before are decoded."""
     distinct = list(dict.fromkeys(paths))
     folder = cache_folder() / _CACHE_NAME
     with ThreadPoolExecutor(min(8, allowed_cores())) as pool:
-        results = pool.map(lambda path: _read_signature(path, folder), distinct)
+        results = pool.map(lambda path: _read_signature(path, folder, bands), distinct)
         progress = tqdm(results, "checking images", len(distinct), leave=False, disable=None)
         return dict(zip(distinct, progress, strict=True))
 
 
-def _read_signature(path: Path, folder: Path) -> Signature | InputError:
+def _read_signature(
+    path: Path, folder: Path, bands: Sequence[int] | None
+) -> Signature | InputError:
     try:
-        key = checksum(path)
+        key = checksum(path) + "".join(f"-{band}" for band in bands or ())
     except OSError as error:
         return InputError(path, error.strerror or "cannot be read")
     cached = folder / key[:2] / key
@@ -64,7 +68,7 @@ def _read_signature(path: Path, folder: Path) -> Signature | InputError:
         stored = zlib.decompress(cached.read_bytes())
         return Signature(stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:])
     try:
-        fresh = signature(read_image(path).pixels)
+        fresh = signature(read_image(path, bands=bands).pixels)
     except InputError as error:
         return error
     with suppress(OSError):

@@ -1,8 +1,8 @@
-"""The public face of a model: images in, captions out."""
+"""The public face of a model: images in, captions or vectors out."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import fields, replace
 from functools import cached_property, partial
 from itertools import count, islice
 from typing import Any
@@ -10,65 +10,49 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from crsr.columns import Column
 from crsr.config import with_settings
 from crsr.errors import InputError, needs_extra
 from crsr.imagery.picture import ImageSource, Picture, fit_square
 from crsr.imagery.reading import read_image
 from crsr.inference.clip_tokens import ClipTokenizer
-from crsr.inference.confidence import confidence
-from crsr.inference.describer import Describer, Description
-from crsr.inference.engine import Engine, Floats
-from crsr.inference.folder import ModelFolder
-from crsr.inference.onnx_engine import OnnxEngine
+from crsr.inference.encoder import Encoder, OnnxEncoder
+from crsr.inference.engine import Floats
+from crsr.inference.folder import BUNDLED_MODELS, ModelFolder
+from crsr.inference.heads.base import Findings, Head
+from crsr.inference.pipeline import Pipeline
 from crsr.parallel import allowed_cores, ordered_map
 from crsr.records import Caption
-from crsr.text.vocabulary import as_sentence
 
 CPU_BATCH, GPU_BATCH = 8, 128
-GPU_THREADS = 8  # Each holds a batch of beams on the card.
+_RECORD_FIELDS = {entry.name for entry in fields(Caption)}
 
+Images = ImageSource | Iterable[ImageSource]
 Numbered = Sequence[tuple[int, ImageSource]]
 
 
 class Captioner:
     """A loaded model. One instance can serve many threads."""
 
-    def __init__(self, folder: ModelFolder, describer: Describer, threads: int, batch: int) -> None:
+    def __init__(self, pipeline: Pipeline, threads: int, batch: int) -> None:
+        folder, kinds = pipeline.folder, pipeline.kinds
         self.name, self.fingerprint = folder.name, folder.fingerprint
-        self.beams, self.rerank = describer.beams, describer.rerank
+        self.encoder_fingerprint = folder.encoder_fingerprint
+        self.beams, self.rerank = pipeline.decoding.beams, pipeline.decoding.rerank
         self.image_size = folder.manifest.image_size
-        self._manifest, self._describer = folder.manifest, describer
-        self._threads, self._batch = threads, batch
-        self.encoder_fingerprint = folder.fingerprint
-        self.array_notes: dict[str, dict[str, Any]] = {}
-        self.columns = (
-            Column("caption", "text", "One sentence about the tile"),
-            Column("confidence", "number", "The chance that the caption is right"),
-            Column("concepts", "text", "The things that the caption names"),
-            Column("in_domain", "boolean", "Whether the model can describe the tile"),
-        )
-
-    @classmethod
-    def for_encoder(cls, fingerprint: str, **options: Any) -> "Captioner | None":
-        """The bundled model whose encoder this is, loaded with `options`; None if there is none."""
-        captioner = cls.load(**options)
-        return captioner if captioner.shares_encoder(fingerprint) else None
-
-    def shares_encoder(self, fingerprint: str) -> bool:
-        """Whether this model's vectors compare with those that a layer records as `fingerprint`."""
-        return fingerprint == self.encoder_fingerprint
-
-    def embed_images(
-        self, images: ImageSource | Iterable[ImageSource], *, bands: Sequence[int] | None = None
-    ) -> Floats:
-        """A unit row for each image."""
-        return np.stack([record.embedding for record in self.caption(images, bands=bands)])
+        self.heads = tuple(kinds)
+        # The last head to run has the most to say, so its columns come first.
+        self.columns = tuple(c for kind in reversed(kinds.values()) for c in kind.columns)
+        self.array_notes = {
+            name: {key: folder.manifest.parts[name].get(key) for key in kind.array_notes}
+            for name, kind in kinds.items()
+            if kind.array_notes
+        }
+        self.pipeline, self._threads, self._batch = pipeline, threads, batch
 
     @classmethod
     def load(
         cls,
-        model: str | os.PathLike[str] | None = None,
+        model: str | os.PathLike[str] | ModelFolder | None = None,
         *,
         device: str = "cpu",
         beams: int | None = None,
@@ -76,63 +60,91 @@ class Captioner:
         threads: int | None = None,
         exact: bool = False,
     ) -> "Captioner":
-        """Load the bundled model, a model folder, or a model on the Hugging Face hub.
+        """Load a model.
 
-        `beams` defaults to the model's own width, and `threads` to the cores allowed. `exact` runs
-        CLIP in float32, not in int8 (on a CPU) or half precision (on a GPU).
+        Args:
+            model: "default", "benchmark", a model folder, or a model on the Hugging Face hub.
+            device: Where the encoder runs: "cpu", "cuda" or "cuda:N". Heads run on the CPU.
+            beams: The beam width, in place of the model's own.
+            rerank: False takes the likeliest beam, in a model that would re-rank them.
+            threads: How many batches run side by side; by default, one for each core.
+            exact: Run the encoder in float32, not in int8 (CPU) or half precision (GPU).
+
+        Raises:
+            InputError: The model is missing or damaged.
+            UsageError: The device cannot be used, or `beams` is out of range.
         """
-        folder = ModelFolder.open(model)
-        decoding = folder.manifest.config.decoding
-        if beams is not None:
-            decoding = with_settings(decoding, {"beams": beams})
-        engine: Engine
+        folder = model if isinstance(model, ModelFolder) else ModelFolder.open(model)
+        own = folder.manifest.config.decoding
+        changes = {"beams": own.beams if beams is None else beams, "rerank": rerank and own.rerank}
+        encoder: Encoder
         if device == "cpu":
-            engine, batch = OnnxEngine(folder, exact=exact), CPU_BATCH
+            encoder, batch = OnnxEncoder(folder, exact=exact), CPU_BATCH
         else:
             with needs_extra("train", f"the device {device!r}"):
-                from crsr.networks.engine import TorchEngine, device_named
+                from crsr.networks.devices import device_named
+                from crsr.networks.encoder import TorchEncoder
 
-                engine, batch = TorchEngine(folder, device_named(device), exact=exact), GPU_BATCH
-            threads = threads or min(allowed_cores(), GPU_THREADS)
-        describer = Describer(folder, engine, decoding.beams, rerank and decoding.rerank)
-        return cls(folder, describer, threads or allowed_cores(), batch)
+                encoder, batch = TorchEncoder(folder, device_named(device), exact=exact), GPU_BATCH
+        pipeline = Pipeline(folder, encoder, with_settings(own, changes))
+        return cls(pipeline, threads or allowed_cores(), batch)
+
+    @property
+    def trained_on(self) -> dict[str, str]:
+        """The name of each caption file that this model or a parent learned from, by SHA-256."""
+        files, record = {}, self.pipeline.folder.manifest.training
+        while record:
+            files |= {dataset["sha256"]: dataset["file"] for dataset in record.get("datasets", ())}
+            record = record.get("started_from") or {}
+        return files
+
+    @classmethod
+    def for_encoder(cls, fingerprint: str, **options: Any) -> "Captioner | None":
+        """The bundled model whose encoder this is, loaded with `options`; None if there is none."""
+        for folder in map(ModelFolder.open, BUNDLED_MODELS):
+            if folder.shares_encoder(fingerprint):
+                return cls.load(folder, **options)
+        return None
+
+    def shares_encoder(self, fingerprint: str) -> bool:
+        """Whether this model's vectors compare with those that a layer records as `fingerprint`."""
+        return self.pipeline.folder.shares_encoder(fingerprint)
 
     def caption(
-        self,
-        images: ImageSource | Iterable[ImageSource],
-        *,
-        bands: Sequence[int] | None = None,
-        explain: bool = False,
+        self, images: Images, *, bands: Sequence[int] | None = None, explain: bool = False
     ) -> list[Caption]:
         """One record for each path, PIL image or array. An unreadable one raises InputError."""
-        captions = []
-        for result in self.stream(images, bands=bands, explain=explain):
-            if isinstance(result, InputError):
-                raise result
-            captions.append(result)
-        return captions
+        return list(_raising(self.stream(images, bands=bands, explain=explain)))
 
     def stream(
         self,
-        images: ImageSource | Iterable[ImageSource],
+        images: Images,
         *,
         bands: Sequence[int] | None = None,
         explain: bool = False,
+        heads: Collection[str] | None = None,
     ) -> Iterator[Caption | InputError]:
-        """Each image's record or its error, in order, holding only a few images at a time."""
-        self._describer.engine.load()  # On this thread, where Ctrl-C can stop it.
-        work = partial(self._caption_batch, bands=bands, explain=explain)
+        """Each image's record or its error, in order, holding only a few images at a time.
+
+        With `heads`, only those run, and the record's other fields keep their defaults.
+        """
+        work = partial(self._run, bands=bands, explain=explain, heads=self.pipeline.load(heads))
         for results in ordered_map(work, self._batches(_each(images)), self._threads):
             yield from results
 
+    def embed_images(self, images: Images, *, bands: Sequence[int] | None = None) -> Floats:
+        """A unit row for each image. No head runs. An unreadable image raises InputError."""
+        records = _raising(self.stream(images, bands=bands, heads=()))
+        return np.array([record.embedding for record in records], np.float32)
+
     def embed_text(self, texts: str | Sequence[str]) -> Floats:
-        """Unit rows, to compare with `Caption.embedding` by dot product."""
+        """Unit rows, to compare with those of images by dot product."""
         tokens = self._tokenizer([texts] if isinstance(texts, str) else texts)
-        return np.array([self._describer.engine.encode_text(row) for row in tokens], np.float32)
+        return np.array([self.pipeline.encoder.encode_text(row) for row in tokens], np.float32)
 
     @cached_property
     def _tokenizer(self) -> ClipTokenizer:
-        return ClipTokenizer(self._manifest.backbone)
+        return ClipTokenizer(self.pipeline.folder.manifest.backbone)
 
     def _batches(self, images: Iterable[ImageSource]) -> Iterator[Numbered]:
         """Small at first, so that a few images still use every core and the first comes soon."""
@@ -143,16 +155,16 @@ class Captioner:
                 return
             yield batch
 
-    def _caption_batch(
-        self, batch: Numbered, bands: Sequence[int] | None, explain: bool
+    def _run(
+        self, batch: Numbered, bands: Sequence[int] | None, explain: bool, heads: Sequence[Head]
     ) -> list[Caption | InputError]:
         read = [self._read(number, source, bands) for number, source in batch]
-        squares = [item.pixels for item in read if isinstance(item, Picture)]
-        descriptions = iter(self._describer(np.stack(squares)) if squares else ())
-        return [
-            self._record(item, next(descriptions), explain) if isinstance(item, Picture) else item
-            for item in read
-        ]
+        pictures = [item for item in read if isinstance(item, Picture)]
+        records: Iterator[Caption] = iter(())
+        if pictures:
+            images, found = self.pipeline(pictures, heads)
+            records = map(partial(_record, explain=explain), pictures, images.embeddings, found)
+        return [next(records) if isinstance(item, Picture) else item for item in read]
 
     def _read(
         self, number: int, source: ImageSource, bands: Sequence[int] | None
@@ -163,24 +175,29 @@ class Captioner:
             return error
         return replace(picture, pixels=fit_square(picture.pixels, self.image_size))
 
-    def _record(self, picture: Picture, description: Description, explain: bool) -> Caption:
-        words, in_domain = description.explanation.words, description.in_domain
-        in_domain = in_domain and picture.describable
-        # Calibration holds only inside the domain. Outside it, no caption can be right.
-        chance = confidence(description.evidence, self._manifest.confidence) if in_domain else 0.0
-        return Caption(
-            image=picture.name,
-            caption=as_sentence(words),
-            confidence=round(chance, 3),
-            concepts=tuple(dict.fromkeys(self._manifest.vocabulary.masked(words))),
-            in_domain=in_domain,
-            embedding=description.embedding,
-            pixels=picture.pixels,
-            explanation=description.explanation if explain else None,
-        )
+
+def _record(picture: Picture, embedding: Floats, findings: Findings, explain: bool) -> Caption:
+    values = {"caption": "", "confidence": 0.0, "concepts": (), "in_domain": picture.describable}
+    values |= findings.values | ({} if explain else {"explanation": None})
+    known: dict[str, Any] = {name: values.pop(name) for name in _RECORD_FIELDS & values.keys()}
+    return Caption(
+        picture.name,
+        embedding=embedding,
+        pixels=picture.pixels,
+        arrays=findings.arrays,
+        extra=values,
+        **known,
+    )
 
 
-def _each(images: ImageSource | Iterable[ImageSource]) -> Iterable[ImageSource]:
+def _raising(results: Iterable[Caption | InputError]) -> Iterator[Caption]:
+    for result in results:
+        if isinstance(result, InputError):
+            raise result
+        yield result
+
+
+def _each(images: Images) -> Iterable[ImageSource]:
     if isinstance(images, np.ndarray):
         return list(images) if images.ndim == 4 else [images]
     return [images] if isinstance(images, str | os.PathLike | Image.Image | Picture) else images

@@ -1,4 +1,4 @@
-"""What retrieval, beam search and re-ranking need from whatever runs the networks."""
+"""What beam search needs from whatever runs the caption network."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
@@ -10,21 +10,6 @@ from crsr.config import NetworkConfig
 
 Floats = NDArray[np.float32]
 Ids = NDArray[np.int64]
-
-
-class Encoded(NamedTuple):
-    embeddings: Floats
-    """[B, D], for search."""
-    features: Floats
-    """[B, F], for the captioner."""
-    similarities: Floats
-    """[B, pool], to each sentence of the retrieval pool."""
-    neighbours: Ids
-    """[B, M]: the nearest training images, best first."""
-    cosines: Floats
-    """[B, M, M + 1]: of those with each other, then with the image."""
-    domain_margins: Floats
-    """[B, judges]: all are above 0 for an image that the model can describe."""
 
 
 class Prepared(NamedTuple):
@@ -59,15 +44,6 @@ class DecodingEngine(Protocol):
     ) -> Step:
         """Feed each beam a word. `owners` are the beams' images, `parents` their cache rows."""
         ...
-
-
-class Engine(DecodingEngine, Protocol):
-    def load(self) -> None:
-        """Get ready to caption. The first time, that can mean a download."""
-
-    def encode_images(self, pixels: NDArray[np.uint8]) -> Encoded: ...
-
-    def encode_text(self, tokens: Sequence[int]) -> Floats: ...
 
 
 def empty_cache(config: NetworkConfig, rows: int) -> list[Floats]:

@@ -1,130 +1,150 @@
-"""The model folder: JSON, safetensors and weightless ONNX graphs. Nothing in it can run code."""
+"""A model: an encoder and some heads, as JSON, safetensors and weightless ONNX graphs.
 
-import json
+Nothing in it can run code.
+"""
+
+import hashlib
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load, save
 
-from crsr.config import Config, with_settings
-from crsr.errors import InputError, UsageError
-from crsr.files import checksum, digest_of
-from crsr.inference.clip import Backbone, hub_file
-from crsr.text.vocabulary import Vocabulary
+from crsr.errors import InputError
+from crsr.files import digest_of
+from crsr.inference.clip import hub_file
+from crsr.inference.manifest import ENCODER, MANIFEST, Manifest, blaming, read_document
 
-FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent.parent / "bundled"
-MANIFEST = "model.json"
-TENSOR_FILES = ("clip_delta", "heads", "captioner")
-GRAPHS = ("image", "text", "heads", "prepare", "step")
-FILES = (*(f"{name}.safetensors" for name in TENSOR_FILES), *(f"{name}.onnx" for name in GRAPHS))
+BUNDLED_MODELS = {"default": BUNDLED / "benchmark", "benchmark": BUNDLED / "benchmark"}
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 Tensors = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class Manifest:
-    config: Config
-    backbone: Backbone
-    vocabulary: Vocabulary
-    image_size: int
-    max_words: int
-    confidence: tuple[float, ...]
-    """The weights of `crsr.inference.confidence`."""
-    training: dict[str, Any]
-    """What it was trained on, and how."""
+class Part:
+    """The encoder or one head, as its training stage gives it."""
+
+    tensors: Tensors
+    graphs: Mapping[str, bytes]
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    def files(self, name: str) -> dict[str, bytes]:
+        tensors = {key: np.ascontiguousarray(value) for key, value in self.tensors.items()}
+        graphs = {f"{name}.{graph}.onnx": content for graph, content in self.graphs.items()}
+        return {f"{name}.safetensors": save(tensors), **graphs}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ModelFolder:
-    path: Path
-    name: str
     manifest: Manifest
-    checksums: dict[str, str]
-    fingerprint: str
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    name: str = "unsaved"
+    path: Path = Path()
 
     @classmethod
     def open(cls, model: str | os.PathLike[str] | None = None) -> "ModelFolder":
-        """The bundled model (None or "default"), a folder, or a hub id."""
-        if model is None or model == "default":
-            return cls._read(BUNDLED, "default", confined=False)
+        """A bundled model by its name (None is "default"), a folder, or a hub id."""
+        model = "default" if model is None else model
+        if isinstance(model, str) and model in BUNDLED_MODELS:
+            return cls._read(model, BUNDLED_MODELS[model].joinpath)
         name = os.fspath(model)
         if Path(name).is_dir():
-            return cls._read(Path(name), Path(name).resolve().name, confined=True)
+            return cls._read(Path(name).resolve().name, partial(_confined, Path(name)))
         if Path(name).exists() or not HUB_ID.fullmatch(name) or Path(name).parent.exists():
             raise InputError(name, "not a model folder")
-        paths = [hub_file(name, file) for file in (*FILES, MANIFEST)]
-        return cls._read(paths[-1].parent, name, confined=False)  # The hub's cache is all links.
+        revision = hub_file(name, MANIFEST).parent.name  # So that every file is of one commit.
+        return cls._read(name, partial(hub_file, name, revision=revision))
 
     @classmethod
-    def _read(cls, path: Path, name: str, confined: bool) -> "ModelFolder":
-        for file in (path / name for name in (MANIFEST, *FILES)):
-            if not file.is_file():
-                raise InputError(path, f"not a whole model folder: it has no {file.name}")
-            if confined and not file.resolve().is_relative_to(path.resolve()):
-                raise InputError(file, "refused: it is a link to a file outside the model folder")
-            if file.name == MANIFEST:
-                manifest, checksums = _read_manifest(file)
-            elif checksum(file) != checksums.get(file.name):
-                raise InputError(file, f"damaged: its checksum is not the one in {MANIFEST}")
-        # Of the parsed values, so that a checkout which changes line endings is the same model.
-        return cls(path, name, manifest, checksums, digest_of(checksums, manifest.vocabulary))
+    def _read(cls, name: str, locate: Callable[[str], Path]) -> "ModelFolder":
+        path = locate(MANIFEST)
+        document = read_document(path)
+        files = {file: locate(file).read_bytes() for file in document["sha256"]}
+        checksums = _checksums(files)
+        for file, expected in document["sha256"].items():
+            if checksums[file] != expected:
+                cause = f"damaged: its checksum is not the one in {MANIFEST}"
+                raise InputError(path.with_name(file), cause)
+        with blaming(path):
+            if document["format_version"] == 1:
+                from crsr.inference.migration import from_version_1
 
-    def tensors(self, name: str) -> Tensors:
-        path = self.path / f"{name}.safetensors"
+                document, files = from_version_1(document, files, path.parent)
+                checksums = _checksums(files)
+            folder = cls(Manifest.of(document), files, name, path.parent)
+        vars(folder)["checksums"] = checksums
+        return folder
+
+    def with_parts(self, parts: Mapping[str, Part], **changes: Any) -> "ModelFolder":
+        """This model with some parts added or replaced, and other `changes` to its manifest."""
+        files = {k: v for k, v in self.files.items() if k.partition(".")[0] not in parts}
+        for name, part in parts.items():
+            files |= part.files(name)
+        notes = self.manifest.parts | {name: part.notes for name, part in parts.items()}
+        return replace(self, manifest=replace(self.manifest, parts=notes, **changes), files=files)
+
+    def write(self, path: Path) -> None:
+        path.mkdir(exist_ok=True)
+        for name, content in {
+            **self.files,
+            MANIFEST: self.manifest.encoded(self.checksums),
+        }.items():
+            (path / name).write_bytes(content)
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        return _checksums(self.files)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with anything that could change a result."""
+        return digest_of(self.checksums, self.manifest.parts)
+
+    @cached_property
+    def encoder_fingerprint(self) -> str:
+        """Equal for two models when their vectors can be compared, whatever their heads."""
+        own = {k: v for k, v in self.checksums.items() if k.startswith(f"{ENCODER}.")}
+        return digest_of(own, self.manifest.backbone.sha256)
+
+    def shares_encoder(self, fingerprint: str) -> bool:
+        # A version 1 layer records the whole model that wrote it, and not its encoder.
+        former = self.manifest.parts[ENCODER].get("version_1_model")
+        return fingerprint in (self.encoder_fingerprint, former)
+
+    def file(self, name: str) -> bytes:
+        if name not in self.files:
+            raise InputError(self.path, f"not a whole model folder: it has no {name}")
+        return self.files[name]
+
+    def tensors(self, part: str) -> Tensors:
         try:
-            return load_file(path)
+            return load(self.file(f"{part}.safetensors"))
         except SafetensorError as error:
-            raise InputError(path, f"damaged: {error}") from error
+            raise InputError(self.path / f"{part}.safetensors", f"damaged: {error}") from error
+
+    def part(self, name: str) -> Part:
+        own = (file.split(".") for file in self.files if file.endswith(".onnx"))
+        graphs = {g: self.files[f"{p}.{g}.onnx"] for p, g, _ in own if p == name}
+        return Part(self.tensors(name), graphs, self.manifest.parts[name])
 
 
-def write_folder(
-    path: Path, manifest: Manifest, tensors: Mapping[str, Tensors], graphs: Mapping[str, bytes]
-) -> None:
-    path.mkdir(exist_ok=True)
-    for name in TENSOR_FILES:
-        contiguous = {key: np.ascontiguousarray(value) for key, value in tensors[name].items()}
-        (path / f"{name}.safetensors").write_bytes(save(contiguous))
-    for name in GRAPHS:
-        (path / f"{name}.onnx").write_bytes(graphs[name])
-    checksums = {name: checksum(path / name) for name in FILES}
-    document = {"format_version": FORMAT_VERSION, "sha256": checksums, **asdict(manifest)}
-    document["digest"] = digest_of(document)
-    (path / MANIFEST).write_bytes(json.dumps(document, indent=1).encode() + b"\n")
+def _checksums(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
 
 
-def _read_manifest(path: Path) -> tuple[Manifest, dict[str, str]]:
-    try:
-        document = json.loads(path.read_bytes())
-        if (version := document["format_version"]) > FORMAT_VERSION:
-            cause = f"format version {version} is newer than this crsr reads; upgrade crsr"
-            raise InputError(path, cause)
-        if document.pop("digest") != digest_of(document):
-            raise ValueError("it has changed since it was written")
-        backbone, lists = document["backbone"], document["vocabulary"]
-        manifest = Manifest(
-            with_settings(Config(), document["config"]),
-            Backbone(str(backbone["repository"]), str(backbone["sha256"])),
-            Vocabulary(tuple(map(str, lists["words"])), tuple(map(str, lists["concepts"]))),
-            int(document["image_size"]),
-            int(document["max_words"]),
-            tuple(map(float, document["confidence"])),
-            dict(document["training"]),
-        )
-        if not (
-            re.fullmatch("[0-9a-f]{64}", backbone["sha256"])
-            and 0 < manifest.image_size <= 2048
-            and 0 < manifest.max_words <= 256
-        ):
-            raise ValueError("its backbone, image size or caption length is out of range")
-        return manifest, dict(document["sha256"])
-    except (ValueError, KeyError, TypeError, AttributeError, UsageError) as error:
-        raise InputError(path, f"damaged: {type(error).__name__}: {error}") from error
+def _confined(folder: Path, name: str) -> Path:
+    path = folder / name
+    if not path.is_file():
+        raise InputError(folder, f"not a whole model folder: it has no {name}")
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise InputError(path, "refused: it is a link to a file outside the model folder")
+    return path

@@ -16,8 +16,8 @@ from crsr.errors import InputError
 
 Weights = Callable[[str], NDArray[Any]]
 
-# AVX2 sums two byte products in 16 bits. Seven-bit weights cannot overflow that,
-# so every processor computes the same result.
+# AVX2 sums two byte products in 16 bits. Seven-bit weights cannot overflow that, so the integer
+# products are exact on every processor. The float32 steps between them are not: see docs/speed.md.
 WEIGHT_LIMIT = 63
 _NESTED = {
     AttributeProto.GRAPH,
@@ -28,10 +28,10 @@ _NESTED = {
 }
 
 
-def read_graph(path: Path) -> onnx.ModelProto:
+def read_graph(content: bytes, path: Path) -> onnx.ModelProto:
     """Load a graph, refusing any that could read a file or run more than standard operators."""
     try:
-        model: onnx.ModelProto = onnx.ModelProto.FromString(path.read_bytes())
+        model: onnx.ModelProto = onnx.ModelProto.FromString(content)
     except DecodeError as error:
         raise InputError(path, "damaged: not an ONNX graph") from error
     graph = model.graph

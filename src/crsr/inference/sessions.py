@@ -1,6 +1,7 @@
 """ONNX Runtime sessions, and the cache of graphs that are ready to run."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +11,9 @@ import onnxruntime
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from crsr.errors import CrsrError
+from crsr.errors import CrsrError, InputError
 from crsr.files import atomic_path, cache_folder, checksum, configured_cache, digest_of
+from crsr.inference.folder import ModelFolder
 
 # Part of every cache key. Raise it when filling or quantising changes.
 BUILD_VERSION = 2
@@ -40,6 +42,46 @@ class Session:
             yield
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             raise CrsrError(f"the model is damaged: {self._path} cannot run: {error}") from error
+
+
+class LazySession:
+    """A session that is opened, and built if need be, by its first caller."""
+
+    def __init__(self, inputs: str, build: Callable[[], bytes]) -> None:
+        self._inputs, self._build, self._opening = inputs, build, threading.Lock()
+        self._session: Session | None = None
+
+    def load(self) -> Session:
+        with self._opening:
+            if self._session is None:
+                self._session = cached_session(self._inputs, self._build)
+            return self._session
+
+    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        return (self._session or self.load())(*inputs)
+
+
+def head_session(folder: ModelFolder, head: str, graph: str) -> Session:
+    """One of a head's graphs, filled with that head's tensors."""
+    file = f"{head}.{graph}.onnx"
+    key = digest_of(folder.checksums.get(file), folder.checksums.get(f"{head}.safetensors"))
+    return cached_session(key, lambda: filled_graph(folder, file, folder.tensors(head).__getitem__))
+
+
+def filled_graph(
+    folder: ModelFolder,
+    file: str,
+    weights: Callable[[str], NDArray[Any]],
+    *,
+    quantise: bool = False,
+) -> bytes:
+    from crsr.inference.graphs import fill, read_graph  # `onnx` is slow to import.
+
+    try:
+        return fill(read_graph(folder.file(file), folder.path / file), weights, quantise=quantise)
+    except (KeyError, ValueError) as error:
+        cause = f"it does not fit the model's weights: {error}"
+        raise InputError(folder.path / file, cause) from error
 
 
 def cached_session(inputs: str, build: Callable[[], bytes]) -> Session:

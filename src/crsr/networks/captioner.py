@@ -1,12 +1,14 @@
 """The whole captioning network: mapper, refiner and decoder, in the variants of Table 4."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
 
 from crsr.config import NetworkConfig
-from crsr.networks.decoder import Decoder
+from crsr.networks.decoder import Decoder, Memory
+from crsr.networks.layers import KeysValues
 from crsr.networks.mapper import Mapper
 from crsr.networks.refiner import Refiner, word_mask
 from crsr.text.vocabulary import NO_CONCEPT, Vocabulary
@@ -28,7 +30,7 @@ class CaptionNetwork(nn.Module):
 
     def encode(
         self, features: Tensor, retrieved: Tensor, visible: Tensor
-    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+    ) -> tuple[Tensor, Tensor, list[Memory]]:
         """The refiner's logits, the queries' logits and the decoder's memory.
 
         A variant without a refiner or without queries has logits of length 0 for them.
@@ -72,7 +74,7 @@ class CaptionNetwork(nn.Module):
         visible = retrieved != NO_CONCEPT
         word_logits, query_logits, memory = self.encode(features, retrieved, visible)
         mask = word_mask(visible[:, None])
-        return [word_logits.softmax(-1), query_logits.softmax(-1), mask, *memory]
+        return [word_logits.softmax(-1), query_logits.softmax(-1), mask, *_flat(chain(*memory))]
 
     def step(
         self, tokens: Tensor, position: Tensor, owners: Tensor, parents: Tensor, *state: Tensor
@@ -84,11 +86,22 @@ class CaptionNetwork(nn.Module):
         """
         split = len(state) - 2 * self.config.decoder_layers
         visible, *memory = _rows(state[:split], owners)
-        past = _rows(state[split:], parents)
+        past = _paired(_rows(state[split:], parents))
+        pairs, step = _paired(memory), 2 if self.refiner else 1
+        by_block = [Memory(*pairs[i : i + step]) for i in range(0, len(pairs), step)]
         logits, cache, attention = self.decoder(
-            tokens[:, None], position, memory, visible, past=past
+            tokens[:, None], position, by_block, visible, past=past
         )
-        return [logits[:, 0].float().log_softmax(-1), attention[:, 0], *cache]
+        return [logits[:, 0].float().log_softmax(-1), attention[:, 0], *_flat(cache)]
+
+
+def _flat(pairs: Iterable[KeysValues | None]) -> list[Tensor]:
+    """An ONNX graph takes and gives only a flat list of tensors."""
+    return [tensor for pair in pairs for tensor in pair or ()]
+
+
+def _paired(tensors: Sequence[Tensor]) -> list[KeysValues]:
+    return [*map(KeysValues, tensors[::2], tensors[1::2])]
 
 
 def _rows(tensors: Sequence[Tensor], index: Tensor) -> list[Tensor]:

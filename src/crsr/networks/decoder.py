@@ -1,13 +1,22 @@
 """The gated cross-modal decoder (section 3.3)."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from crsr.config import NetworkConfig
-from crsr.networks.layers import Attention, feed_forward
+from crsr.networks.layers import Attention, KeysValues, feed_forward
+
+
+class Memory(NamedTuple):
+    """What one block knows of an image: made once, and shared by its captions."""
+
+    image: KeysValues
+    words: KeysValues | None = None
 
 
 class DecoderBlock(nn.Module):
@@ -21,28 +30,27 @@ class DecoderBlock(nn.Module):
         self.gate = nn.Linear(2 * width, width)
         self.feed_forward = feed_forward(config, config.feed_forward)
 
-    def remember(self, visual: Tensor, semantic: Tensor) -> list[Tensor]:
-        memory = [*self.to_image.keys_and_values(visual)]
-        return [*memory, *self.to_words.keys_and_values(semantic)] if self.to_words else memory
+    def remember(self, visual: Tensor, semantic: Tensor) -> Memory:
+        image = self.to_image.keys_and_values(visual)
+        return Memory(image, self.to_words.keys_and_values(semantic) if self.to_words else None)
 
     def forward(
         self,
         s: Tensor,
-        memory: Sequence[Tensor],
+        memory: Memory,
         visible: Tensor,
         earlier: Tensor | None,
-        past: Sequence[Tensor],
-    ) -> tuple[Tensor, list[Tensor], Tensor]:
+        past: KeysValues | None,
+    ) -> tuple[Tensor, KeysValues, Tensor]:
         """The new states, the keys and values so far, and the attention to retrieved words."""
         x = self.input_norm(s)
-        cache = [*self.to_caption.keys_and_values(x)]
-        if past:
-            cache = [torch.cat(pair, dim=2) for pair in zip(past, cache, strict=True)]
-        z, _ = self.to_caption.attend(x, cache[0], cache[1], earlier)  # Eq. 9
-        attended, _ = self.to_image.attend(z, memory[0], memory[1])  # Eq. 10
+        cache = self.to_caption.keys_and_values(x)
+        cache = past.followed_by(cache) if past else cache
+        z, _ = self.to_caption.attend(x, cache, earlier)  # Eq. 9
+        attended, _ = self.to_image.attend(z, memory.image)  # Eq. 10
         weights = visible.to(s.dtype)
-        if self.to_words:
-            semantic, weights = self.to_words.attend(z, memory[2], memory[3], visible)  # Eq. 11
+        if self.to_words and memory.words:
+            semantic, weights = self.to_words.attend(z, memory.words, visible)  # Eq. 11
             attended = torch.cat([attended, semantic], dim=-1)
         fused = self.fusion(attended)  # Eq. 12
         gamma = self.gate(torch.cat([z, fused], dim=-1)).sigmoid()  # Eq. 13
@@ -63,31 +71,29 @@ class Decoder(nn.Module):
         self.norm = nn.LayerNorm(config.width)
         self.word_bias = nn.Parameter(torch.zeros(words))
 
-    def remember(self, visual: Tensor, semantic: Tensor) -> list[Tensor]:
-        """Every block's keys and values for an image: made once, and shared by its captions."""
+    def remember(self, visual: Tensor, semantic: Tensor) -> list[Memory]:
         blocks = (block for block in self.blocks if isinstance(block, DecoderBlock))
-        return [tensor for block in blocks for tensor in block.remember(visual, semantic)]
+        return [block.remember(visual, semantic) for block in blocks]
 
     def forward(
         self,
         tokens: Tensor,
         positions: Tensor,
-        memory: Sequence[Tensor],
+        memory: Sequence[Memory],
         visible: Tensor,
         earlier: Tensor | None = None,
-        past: Sequence[Tensor] = (),
-    ) -> tuple[Tensor, list[Tensor], Tensor]:
+        past: Sequence[KeysValues] = (),
+    ) -> tuple[Tensor, list[KeysValues], Tensor]:
         """Logits [C, T, words], the cache, and the attention to retrieved words [C, T, N].
 
         `earlier` says which tokens each one sees. With `past` instead, `tokens` is the one next
         word of each caption.
         """
         s = self.dropout(self.embedding(tokens) * self.width**0.5 + self._sinusoids(positions))
-        cache, attention, share = [], [], len(memory) // len(self.blocks)
-        for i, block in enumerate(self.blocks):
-            own = memory[i * share : (i + 1) * share]
-            s, block_cache, weights = block(s, own, visible, earlier, past[2 * i : 2 * i + 2])
-            cache += block_cache
+        cache, attention = [], []
+        for block, own, own_past in zip_longest(self.blocks, memory, past):
+            s, block_cache, weights = block(s, own, visible, earlier, own_past)
+            cache.append(block_cache)
             attention.append(weights)
         logits = F.linear(self.norm(s), self.embedding.weight, self.word_bias)
         return logits, cache, torch.cat(attention, dim=1).mean(dim=1)[..., 1:]

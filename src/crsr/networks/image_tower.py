@@ -50,6 +50,10 @@ class ImageTower(nn.Module):
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         return self.top(self.trunk(pixels))
 
+    def encode(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        """The fields of `Encoded` that follow the pixels."""
+        return self.forward(pixels)
+
 
 class ResNetTower(ImageTower):
     def __init__(self, visual: Any, preprocess: dict[str, Any], config: TowerConfig) -> None:
@@ -115,16 +119,20 @@ class VisionTransformerTower(ImageTower):
         parts = torch.stack([hidden[:, 0], hidden[:, 1:].mean(1), token, late_patches], dim=1)
         return embedding, F.layer_norm(parts, parts.shape[-1:]).flatten(1)  # [B, 4 * width]
 
+    def encode(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        hidden = self.trunk(pixels)
+        return *self.top(hidden), hidden[:, 1:]
+
     def _merge(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Average each patch into the most similar of a few anchors: 16 of ViT-B/32's 49."""
+        """Average each patch into the most similar of a few seeds: 16 of ViT-B/32's 49."""
         patches, side = x[:, 1:], self.side
-        anchors = [row * side + col for row in range(0, side, 2) for col in range(0, side, 2)]
-        if self.training:  # Other anchors give another view of a cached image for free.
-            anchors = torch.randperm(side * side)[: len(anchors)].tolist()
+        seeds = [row * side + col for row in range(0, side, 2) for col in range(0, side, 2)]
+        if self.training:  # Other seed patches give another view of a cached image for free.
+            seeds = torch.randperm(side * side)[: len(seeds)].tolist()
         keys = F.normalize(self.visual.transformer.resblocks[self.split].ln_1(patches), dim=-1)
-        nearest = (keys[:, anchors] @ keys.mT).argmax(dim=1, keepdim=True)  # [B, 1, patches]
-        members = (nearest == torch.arange(len(anchors), device=x.device)[:, None]).to(x.dtype)
-        counts = members.sum(-1).clamp(min=1e-6)  # Equal patches leave some anchors empty.
+        nearest = (keys[:, seeds] @ keys.mT).argmax(dim=1, keepdim=True)  # [B, 1, patches]
+        members = (nearest == torch.arange(len(seeds), device=x.device)[:, None]).to(x.dtype)
+        counts = members.sum(-1).clamp(min=1e-6)  # Equal patches leave some seeds empty.
         merged = torch.cat([x[:, :1], members @ patches / counts[..., None]], dim=1)
         return merged, torch.cat([torch.ones_like(counts[:, :1]), counts], dim=1)[:, None]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +18,11 @@ NO_CONCEPT = 0
 class Vocabulary:
     words: tuple[str, ...] = ("<end>", "<unknown>")
     concepts: tuple[str, ...] = ("<none>",)
+
+    @classmethod
+    def of(cls, lists: Mapping[str, Iterable[str]]) -> "Vocabulary":
+        """From what `dataclasses.asdict` gives."""
+        return cls(tuple(map(str, lists["words"])), tuple(map(str, lists["concepts"])))
 
     def extended(
         self, captions: Iterable[Sequence[str]], concepts: Sequence[str], min_count: int

@@ -1,18 +1,15 @@
 """Fitting the two judges behind `in_domain`."""
 
-from functools import partial
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from crsr.files import digest_of
-from crsr.inference.folder import Tensors
-from crsr.networks.heads import domain_evidence
-from crsr.training.counterexamples import KINDS, draw
-from crsr.training.encoder.trunk_cache import View
+from crsr.inference.folder import Part, Tensors
+from crsr.networks.domain import DomainJudges
+from crsr.training.encoder.tuned import TunedClip
 from crsr.training.logistic import fit_logistic
-from crsr.training.run import Run
+from crsr.training.onnx_export import exported
 
 _PLACES = [
     *("the ground", "a city", "houses", "buildings", "roads", "a car park", "an airport"),
@@ -35,41 +32,49 @@ OTHER = [
     *(f"a photo of {thing}" for thing in _THINGS),
     *("a close-up photo", "a medical scan", "a microscope image", "a painting", "a cartoon"),
     *("a logo", "a diagram", "a chart", "a page of text", "a screenshot", "a 3D rendering"),
-    *("an abstract wallpaper", "a drawing"),
+    *("an abstract wallpaper", "a drawing", "a street map", "a colour-coded map", "random noise"),
 ]
 
-JUDGES = ("probe", "aerial_prompts", "other_prompts")
-# Each judge lets in all but this share of the training views.
+# The judge by language lets in all but this share of the training views.
 REJECTED_SHARE = 0.002
 # Far larger, so that a stray logo among a user's images cannot let every logo in.
 ADAPTED_SHARE = 0.05
-# Other sensors' imagery scores below the training set with the probe, so its threshold is only
-# this far from the boundary towards the training views. Set on benchmarks/domain_images.py's
-# `calibrate` half.
-PROBE_MARGIN = 0.85
+MOST_VIEWS = 6000
+
+Views = tuple[Tensor, Tensor]
+"""Embeddings and summaries."""
 
 
-def domain_tensors(run: Run) -> Tensors:
-    train = run.corpus.train
-    embeddings, summaries = run.encoded
-    sample = np.random.default_rng(run.seed).permutation(len(embeddings))[:4000]
-    embeddings, summaries = embeddings[sample], summaries[sample].float()
+def domain_part(
+    clip: TunedClip, inside: Views, outside: Views | None = None, share: float = REJECTED_SHARE
+) -> Part:
+    """Judges that let in all but `share` of `inside`. The probe needs pictures from `outside`."""
+    aerial, other = (clip.embed(texts).T.numpy() for texts in (AERIAL, OTHER))
+    probe, intercept = np.zeros(inside[1].shape[1]), 1.0
+    if outside:
+        inputs = torch.cat([_sample(inside)[1], outside[1].float()]).numpy()
+        is_inside = np.arange(len(inputs)) < len(inputs) - len(outside[1])
+        probe, intercept = fit_logistic(inputs, is_inside, penalty=30)
+    judges = {"probe": probe.astype(np.float32), "aerial_prompts": aerial, "other_prompts": other}
+    thresholds = np.array([-intercept, _lowest(judges, inside, share)[1]], np.float32)
+    tensors = judges | {"thresholds": thresholds}
+    examples = [rows[:1].repeat(3, 1).float() for rows in inside]
+    graph = exported(DomainJudges(tensors), DomainJudges.forward, examples, [[0], [0]])
+    return Part(tensors, {"judge": graph})
 
-    def lowest(judges: Tensors, share: float) -> NDArray[np.float32]:
-        evidence = domain_evidence(embeddings, summaries, *map(torch.tensor, judges.values()))
-        return evidence.quantile(share, dim=0).numpy()
 
-    if run.init:  # The domain only widens, to take in the new images.
-        old = run.init.tensors("heads")
-        judges = {name: old[name] for name in JUDGES}
-        return judges | {"thresholds": np.minimum(old["thresholds"], lowest(judges, ADAPTED_SHARE))}
+def widened(part: Part, inside: Views) -> Part:
+    """An adapted model's judges: the domain only grows, to take in the new images."""
+    lowest = _lowest(part.tensors, inside, ADAPTED_SHARE)
+    thresholds = np.minimum(part.tensors["thresholds"], lowest)
+    return Part(part.tensors | {"thresholds": thresholds}, part.graphs)
 
-    seeds = range(int(np.clip(len(train) // 20, 4, 100)))
-    drawn = [View(partial(draw, kind, n), digest_of(kind, n)) for kind in KINDS for n in seeds]
-    inputs = torch.cat([summaries, run.encode(drawn)[1].float()]).numpy()
-    probe, intercept = fit_logistic(inputs, np.arange(len(inputs)) < len(summaries), penalty=30)
-    prompts = (run.embed(texts).T.numpy() for texts in (AERIAL, OTHER))
-    judges = dict(zip(JUDGES, (probe.astype(np.float32), *prompts), strict=True))
-    thresholds = lowest(judges, REJECTED_SHARE)
-    thresholds[0] = PROBE_MARGIN * (thresholds[0] + intercept) - intercept
-    return judges | {"thresholds": thresholds}
+
+def _lowest(judges: Tensors, views: Views, share: float) -> NDArray[np.float32]:
+    evidence: Tensor = DomainJudges(judges | {"thresholds": np.zeros(2)})(*_sample(views))
+    return evidence.quantile(share, dim=0).numpy()
+
+
+def _sample(views: Views) -> Views:
+    rows = np.random.default_rng(0).permutation(len(views[0]))[:MOST_VIEWS]
+    return views[0][rows], views[1][rows].float()

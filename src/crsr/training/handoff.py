@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
+from crsr.networks.devices import device_named
 from crsr.training.caption.feature_file import FeatureFile
 from crsr.training.caption.network import CaptionerStage
 from crsr.training.stages import Result, result_at
@@ -29,7 +30,8 @@ def train_captioner(
 ) -> Result:
     stage = CaptionerStage(data, device)
     if init:
-        stage.start_from({name: torch.tensor(value) for name, value in init.items()})
+        own = stage.network.state_dict()
+        stage.start_from({name: torch.tensor(value) for name, value in init.items() if name in own})
     history = stage.run(checkpoint)
     return {name: t.half().cpu().numpy() for name, t in stage.network.state_dict().items()}, history
 
@@ -40,7 +42,7 @@ def main() -> None:
     folder = parser.parse_args().folder
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     data = FeatureFile.load(folder / FEATURES)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = device_named(None)
     result_at(folder / WEIGHTS, data.key, lambda saved: train_captioner(data, device, saved))
 
 

@@ -22,6 +22,18 @@ class _Method(nn.Module):
         return self.method(self.owner, *inputs)
 
 
+@torch.no_grad()
+def exported(
+    module: nn.Module,
+    method: Callable[..., Any],
+    inputs: Sequence[Tensor],
+    dynamic_axes: Sequence[Sequence[int]] | None = None,
+) -> bytes:
+    """A graph as a model folder holds it. Axes that may vary need example sizes above 1."""
+    graph = weightless_graph(module.cpu().eval(), method, inputs, dynamic_axes)
+    return bytes(graph.SerializeToString())
+
+
 def weightless_graph(
     module: nn.Module,
     method: Callable[..., Any],

@@ -1,4 +1,7 @@
-"""A stage's result on disk: tensors and a log, in one safetensors file."""
+"""A stage's result on disk: tensors and a log, in one safetensors file named by its inputs.
+
+A run that was killed therefore finds its own finished stages and checkpoints, and no other's.
+"""
 
 import json
 from collections.abc import Callable
@@ -11,10 +14,24 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from crsr.errors import InputError
-from crsr.files import atomic_path
+from crsr.files import atomic_path, cache_folder, digest_of
+
+# Part of every stage's key. Raise it when a stage would give another result.
+STAGE_VERSION = 4
 
 History = list[dict[str, Any]]
 Result = tuple[dict[str, NDArray[Any]], History]
+
+
+def stage(name: str, inputs: str, make: Callable[[Path], Result]) -> Result:
+    """What `make(checkpoint)` gives, computed once for these inputs."""
+    from filelock import FileLock  # Here, since a host that only trains the captioner may lack it.
+
+    key = digest_of(STAGE_VERSION, inputs)
+    path = cache_folder() / "stages" / f"{name}-{key}.safetensors"
+    path.parent.mkdir(exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        return result_at(path, key, make)
 
 
 def write_result(path: Path, result: Result, key: str) -> None:

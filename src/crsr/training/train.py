@@ -1,8 +1,7 @@
-"""Every stage of training, from caption files to a model folder."""
+"""`crsr.train`: from caption files to a model folder."""
 
 import logging
 import os
-import shutil
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,24 +11,13 @@ from typing import Any
 from crsr.config import PRESETS, Config, with_settings
 from crsr.datasets.reading import read_datasets
 from crsr.errors import InputError, UsageError
-from crsr.files import (
-    atomic_path,
-    cache_folder,
-    digest_of,
-    protect_inputs,
-    prune_cache,
-    refuse_to_replace,
-)
-from crsr.inference.folder import FILES, MANIFEST, ModelFolder
-from crsr.networks.engine import device_named
-from crsr.training.caption.feature_file import FeatureFile
-from crsr.training.caption.features import feature_file
-from crsr.training.caption.neighbours import neighbour_tensors
-from crsr.training.domain import domain_tensors
-from crsr.training.handoff import FEATURES, WEIGHTS, train_captioner
-from crsr.training.packaging import LOG, write_model
-from crsr.training.run import Run, stage
-from crsr.training.stages import Result, read_result
+from crsr.files import cache_folder, protect_inputs, prune_cache
+from crsr.inference.folder import ModelFolder
+from crsr.networks.devices import device_named
+from crsr.training.from_captions import model_from_captions
+from crsr.training.job import Job
+from crsr.training.output import check_output, write_model
+from crsr.version import __version__
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +35,8 @@ def train(
     init: File | None = None,
     seed: int = 0,
     images: Sequence[File] = (),
+    bands: Sequence[int] | None = None,
+    reserve_val: Sequence[File] = (),
     device: str | None = None,
     handoff: File | None = None,
     overwrite: bool = False,
@@ -54,52 +44,62 @@ def train(
 ) -> Path | None:
     """Train on caption files and write a model folder. Called again after a kill, it resumes.
 
-    `config` is a TOML file or a mapping of settings that replace the preset's. `init` is a model
-    to adapt. With `handoff`, the first call only writes a feature file there and returns None.
+    Args:
+        datasets: One or more caption files.
+        output: The model folder to write.
+        preset: "default", the compact network, or "paper", the published sizes.
+        config: A TOML file, or a mapping, of settings that replace the preset's.
+        init: A model to adapt: "default", "benchmark", a folder or a hub id.
+        seed: The same seed, data and machine give the same model.
+        images: Where the images are: one folder for all datasets, or one for each.
+        bands: The bands to read as red, green and blue, counted from 1.
+        reserve_val: Those of `datasets` whose `val` split is to be kept for testing. A tenth of
+            their `train` validates in its place.
+        device: "cpu", "cuda" or "cuda:N"; by default a GPU, if one works.
+        handoff: A folder through which another machine trains the caption network.
+        overwrite: Replace the model in `output`.
+        command: The call, for the model's record of how it was made.
+
+    Returns:
+        `output`; or None from the first call with `handoff`, which only writes a feature file.
+
+    Raises:
+        UsageError: An option or a setting is wrong, or `output` holds something else.
+        InputError: A caption file, an image or `init` cannot be used.
     """
     output = Path(output)
     paths = [datasets] if isinstance(datasets, str | os.PathLike) else datasets
-    _check_output(output, overwrite)
-    protect_inputs(output, [init, config, *paths])
+    protect_inputs(output, [*paths, config, init])
+    check_output(output, overwrite)
     if init and (preset or handoff):
         raise UsageError("--init keeps that model's settings: leave out --preset and --handoff")
     if not 0 <= seed < 2**32:
         raise UsageError(f"the seed must be from 0 to {2**32 - 1}")
+    reserved = _positions(reserve_val, paths)
     parent = ModelFolder.open(init) if init else None
     settings = _settings(preset or "default", config, parent)
-    run = Run(read_datasets(paths, images=images), settings, seed, device_named(device), parent)
+    read, where = read_datasets(paths, images=images), device_named(device)
 
-    data, heads = feature_file(run)
-    captioner = _handed_off(data, Path(handoff)) if handoff else _captioner(run, data)
-    if captioner is None:
+    job = Job.of(read, settings, seed, where, parent, reserved=reserved, bands=bands)
+    trained = model_from_captions(job, Path(handoff) if handoff else None)
+    if trained is None:
         return None
-    heads |= neighbour_tensors(run, data, heads["basis"].shape[1]) | domain_tensors(run)
-    tensors = {"clip_delta": run.retriever[0], "heads": heads, "captioner": captioner[0]}
-    history = run.retriever[1] + captioner[1]
-    with atomic_path(output.absolute()) as partial:
-        write_model(partial, run, data, tensors, history, command)
-        _check_output(output, overwrite)
-        if replacing := output.exists():  # The old model is kept until the new one is in place.
-            old = output.rename(output.with_name(f".{output.name}.replaced-{os.getpid()}"))
-    if replacing:
-        shutil.rmtree(old)
+    model, history = trained
+    origin = parent and parent.manifest.training
+    record = {"crsr": __version__, "command": command, "seed": seed, "started_from": origin}
+    model = model.with_parts({}, training=record | model.manifest.training)
+    write_model(model, history, output, overwrite)
     prune_cache()
     log.info("Encoded images stay in %s for later runs; it is safe to delete.", cache_folder())
     return output
 
 
-def _captioner(run: Run, data: FeatureFile) -> Result:
-    weights = run.init.tensors("captioner") if run.init else None
-    key = digest_of(run.key, data.key)
-    return stage("captioner", key, lambda saved: train_captioner(data, run.device, saved, weights))
-
-
-def _handed_off(data: FeatureFile, folder: Path) -> Result | None:
-    if (folder / WEIGHTS).exists():
-        return read_result(folder / WEIGHTS, data.key)
-    data.save(folder / FEATURES)
-    log.info("Run `python -m crsr.training.handoff %s`, then this command again.", folder)
-    return None
+def _positions(chosen: Sequence[File], datasets: Sequence[File]) -> list[int]:
+    resolved = [Path(path).resolve() for path in datasets]
+    for path in chosen:
+        if Path(path).resolve() not in resolved:
+            raise UsageError(f"--reserve-val names {path}, which is not one of the datasets")
+    return [resolved.index(Path(path).resolve()) for path in chosen]
 
 
 def _settings(
@@ -119,21 +119,3 @@ def _settings(
     if replace(settings, schedule=base.schedule, decoding=base.decoding) != base:
         raise UsageError("with --init, only the [schedule] and [decoding] settings can change")
     return settings
-
-
-def _check_output(output: Path, overwrite: bool) -> None:
-    if (
-        output.resolve() == Path.cwd()
-        or output.is_symlink()
-        or output.is_file()
-        or output.is_mount()
-    ):
-        raise UsageError(f"{output} is a file, a link, a mount or this folder; name a new folder")
-    names = {path.name for path in output.iterdir()} if output.exists() else set()
-    if names - {MANIFEST, LOG, *FILES}:
-        raise UsageError(f"{output} holds files that are not a model's; name a new folder")
-    if names:
-        refuse_to_replace(output, overwrite)
-    nearest = next(folder for folder in output.absolute().parents if folder.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise UsageError(f"{output} cannot be written: {nearest} is not a writable folder")

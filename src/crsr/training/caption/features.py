@@ -8,22 +8,23 @@ from torch import Tensor
 
 from crsr.inference.folder import Tensors
 from crsr.inference.retrieval import retrieve_words
-from crsr.networks.heads import STYLE_JUDGE, judge_style, pool_similarities, with_style
+from crsr.networks.retriever import STYLE_JUDGE, judge_style, pool_similarities, with_style
 from crsr.training.caption.feature_file import FeatureFile, Image
-from crsr.training.caption.pool import padded
+from crsr.training.caption.pool import pool_in_int8
 from crsr.training.caption.style import style_tensors, with_compressed_views
 from crsr.training.corpus import Example
-from crsr.training.run import Run
+from crsr.training.encoder.tuned import TunedClip
+from crsr.training.job import Job
 
 
 def feature_file(
-    run: Run, unlabelled: Mapping[str, Sequence[Example]] | None = None
+    job: Job, clip: TunedClip, unlabelled: Mapping[str, Sequence[Example]] | None = None
 ) -> tuple[FeatureFile, Tensors]:
     """The file, and the tensors that give a new image its features and retrieved words.
 
     `unlabelled` images, by split, are added without their captions, so that they can be predicted.
     """
-    corpus, settings, unlabelled = run.corpus, run.config.features, unlabelled or {}
+    corpus, settings, unlabelled = job.corpus, job.config.features, unlabelled or {}
     held_out = {"validation": corpus.validation, **unlabelled}
     images = [
         Image(
@@ -36,18 +37,19 @@ def feature_file(
         for split, examples in {"train": corpus.train, **held_out}.items()
         for example in examples
     ]
-    encoded = [run.encoded, *(run.encode([e.view() for e in part]) for part in held_out.values())]
+    encoded = [clip.encode(corpus.training_views())]
+    encoded += [clip.encode([example.view() for example in part]) for part in held_out.values()]
     embeddings, summaries = (torch.cat(parts) for parts in zip(*encoded, strict=True))
     source = summaries if settings.source == "summary" else embeddings
     owners = torch.arange(len(images)).repeat_interleave(torch.tensor([i.views for i in images]))
-    trained = slice(len(run.encoded[0]))
+    trained = slice(len(encoded[0][0]))
     validated = slice(trained.stop, trained.stop + len(corpus.validation))
     datasets = torch.tensor([image.dataset for image in images])[owners]
 
     tensors = steady_axes(source[trained], owners[trained], settings.size)
     labelled = [(summaries[rows], datasets[rows]) for rows in (trained, validated)]
-    tensors |= style_tensors(with_compressed_views(run, labelled[0]), labelled[1], run.seed)
-    tensors |= pool_tensors(run)
+    tensors |= style_tensors(with_compressed_views(job, clip, labelled[0]), labelled[1], job.seed)
+    tensors |= pool_tensors(job, clip)
     maps = {name: torch.tensor(value).float() for name, value in tensors.items()}
     judge = [maps[name] for name in STYLE_JUDGE]
     judged = judge_style(summaries[trained.stop :].float(), *judge)
@@ -59,7 +61,7 @@ def feature_file(
     codes = np.rint(features / scales).clip(-127, 127).astype(np.int8)
 
     pool = [maps[name] for name in ("pool", "pool_scales", "pool_styles")]
-    private, retrieved = run.pool.private(corpus.train), []
+    private, retrieved = job.pool.private(corpus.train), []
     for rows in torch.arange(len(owners)).split(1024):
         similarities = pool_similarities(embeddings[rows], styles[rows], *pool).numpy()
         # A training image must not find its own captions, as no user's image will.
@@ -68,7 +70,7 @@ def feature_file(
                 similarities[row, private[owner]] = -np.inf
         retrieved.append(retrieve_words(similarities, tensors["pool_concepts"], settings))
     words = np.concatenate(retrieved).astype(np.int16)
-    return FeatureFile(run.config, run.seed, run.vocabulary, images, codes, scales, words), tensors
+    return FeatureFile(job.config, job.seed, job.vocabulary, images, codes, scales, words), tensors
 
 
 def steady_axes(rows: Tensor, owners: Tensor, size: int) -> Tensors:
@@ -97,20 +99,10 @@ def steady_axes(rows: Tensor, owners: Tensor, size: int) -> Tensors:
     return {"centre": centre.numpy(), "basis": basis.half().numpy()}
 
 
-def pool_tensors(run: Run) -> Tensors:
-    """The pool in int8, one column a sentence."""
-    embeddings = run.embed(run.pool.sentences).numpy()
-    # Moving every sentence alike changes no ranking, and leaves int8 only the differences to hold.
-    origin = embeddings.mean(0)
-    scales = np.maximum(np.abs(embeddings - origin).max(1), 1e-6) / 127
-    pool = np.rint((embeddings - origin).T / scales).astype(np.int8)
-    concepts = run.pool.concepts
-    styles = np.zeros((len(run.datasets), len(concepts)), np.uint8)
-    for example, sentences in zip(run.corpus.train, run.pool.owned, strict=True):
+def pool_tensors(job: Job, clip: TunedClip) -> Tensors:
+    """The pool, and which datasets have each of its sentences."""
+    concepts = job.pool.concepts
+    styles = np.zeros((len(job.datasets), len(concepts)), np.uint8)
+    for example, sentences in zip(job.corpus.train, job.pool.owned, strict=True):
         styles[example.dataset, sentences] = 1
-    return {
-        "pool": pool,
-        "pool_scales": scales,
-        "pool_styles": styles,
-        "pool_concepts": padded(concepts).astype(np.int16),
-    }
+    return pool_in_int8(clip.embed(job.pool.sentences), concepts) | {"pool_styles": styles}

@@ -10,6 +10,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from crsr.inference.engine import Ids
+from crsr.inference.folder import Tensors
 from crsr.networks.clip import TextTower
 from crsr.text.vocabulary import NO_CONCEPT, Vocabulary
 from crsr.training.corpus import Example
@@ -38,6 +39,18 @@ class Pool:
         pairs = zip(examples, self.owned, strict=True)
         owners = Counter(s for _, s in {(e.digest, s) for e, owned in pairs for s in owned})
         return [[s for s in set(owned) if owners[s] == 1] for owned in self.owned]
+
+
+def pool_in_int8(embeddings: Tensor, concepts: Sequence[Sequence[int]]) -> Tensors:
+    """Sentences as a head stores them, one to a column."""
+    # Moving every sentence alike changes no ranking, and leaves int8 only the differences to hold.
+    differences = embeddings.numpy() - embeddings.numpy().mean(0)
+    scales = np.maximum(np.abs(differences).max(1), 1e-6) / 127
+    return {
+        "pool": np.rint(differences.T / scales).astype(np.int8),
+        "pool_scales": scales,
+        "pool_concepts": padded(concepts).astype(np.int16),
+    }
 
 
 def padded(rows: Sequence[Sequence[int]]) -> Ids:

@@ -12,7 +12,8 @@ from crsr.files import digest_of
 from crsr.inference.folder import Tensors
 from crsr.training.encoder.augmentation import heavily_compressed
 from crsr.training.encoder.trunk_cache import View
-from crsr.training.run import Run
+from crsr.training.encoder.tuned import TunedClip
+from crsr.training.job import Job
 
 HIDDEN, STEPS, BATCH = 64, 2500, 256
 DROPOUT, SMOOTHING = 0.2, 0.1
@@ -22,22 +23,22 @@ Labelled = tuple[Tensor, Tensor]
 """Summaries, and the dataset of each."""
 
 
-def with_compressed_views(run: Run, train: Labelled) -> Labelled:
+def with_compressed_views(job: Job, clip: TunedClip, train: Labelled) -> Labelled:
     """Adds equally many heavily compressed views of each dataset.
 
     One dataset may be JPEG and another lossless, and the judge would tell them apart by that.
     """
-    if len(run.datasets) == 1:
+    if len(job.datasets) == 1:
         return train
-    examples = [[e for e in run.corpus.train if e.dataset == i] for i in range(len(run.datasets))]
+    examples = [[e for e in job.corpus.train if e.dataset == i] for i in range(len(job.datasets))]
     count, views = min(MOST_COMPRESSED_VIEWS, 2 * min(map(len, examples))), []
     for own in examples:
-        order = np.random.default_rng(run.seed).permutation(len(own))
+        order = np.random.default_rng(job.seed).permutation(len(own))
         for number, index in zip(range(count), cycle(order)):
-            draw = partial(heavily_compressed, own[index].entry.path, number)
+            draw = partial(heavily_compressed, own[index].pixels, number)
             views.append(View(draw, digest_of(own[index].digest, "compressed", number)))
     styles = torch.arange(len(examples)).repeat_interleave(count)
-    return torch.cat([train[0], run.encode(views)[1]]), torch.cat([train[1], styles])
+    return torch.cat([train[0], clip.encode(views)[1]]), torch.cat([train[1], styles])
 
 
 def style_tensors(train: Labelled, validation: Labelled, seed: int) -> Tensors:

@@ -1,14 +1,13 @@
 """Views of a training image: as it is, and as another sensor or pipeline might have saved it."""
 
 import io
-from pathlib import Path
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageEnhance
 
 from crsr.imagery.picture import fit_square
-from crsr.imagery.reading import read_image
 
 TURNS = [None, *Image.Transpose]
 CODECS = ["JPEG", "WEBP"]
@@ -51,9 +50,9 @@ def view_of(pixels: NDArray[np.uint8], digest: str, view: int, size: int) -> NDA
     return fit_square(np.asarray(image), size)
 
 
-def heavily_compressed(path: Path, seed: int) -> NDArray[np.uint8]:
+def heavily_compressed(read: Callable[[], NDArray[np.uint8]], seed: int) -> NDArray[np.uint8]:
     """The file as a careless export would have saved it, before any resizing for CLIP."""
-    random, pixels = np.random.default_rng(seed), read_image(path).pixels
+    random, pixels = np.random.default_rng(seed), read()
     image = Image.fromarray(fit_square(pixels, min(max(pixels.shape), LARGEST_COMPRESSED)))
     if (turn := TURNS[random.integers(len(TURNS))]) is not None:
         image = image.transpose(turn)

@@ -1,6 +1,7 @@
 """Fine-tuning CLIP for retrieval (section 3.1)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +10,21 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
-from tqdm import tqdm
 
-from crsr.config import Config
+from crsr.files import digest_of
+from crsr.inference.clip_tokens import ClipTokenizer
 from crsr.inference.retrieval import retrieve_words
-from crsr.networks.clip import TextTower
 from crsr.networks.image_tower import VisionTransformerTower
-from crsr.text.phrases import Phrases
-from crsr.text.vocabulary import NO_CONCEPT, Vocabulary
-from crsr.training.caption.pool import Pool, embed_sentences, padded
-from crsr.training.corpus import Corpus
-from crsr.training.encoder.trunk_cache import TrunkCache, View
+from crsr.text.vocabulary import NO_CONCEPT
+from crsr.training.caption.pool import embed_sentences, padded
+from crsr.training.encoder.tuned import TunedClip, encode_views, stacked
+from crsr.training.job import Job
 from crsr.training.loop import Loop, Scores, chunks, mixed_precision
 from crsr.training.sampling import epoch_views
+from crsr.training.stages import History, stage
 
 LOGIT_SCALE = 100.0  # Where CLIP's own training left it.
+PREDICTED_PHRASES = 8000
 
 Delta = dict[str, NDArray[np.float16]]
 Batch = Sequence[tuple[int, int]]  # Training images and their view numbers.
@@ -40,37 +41,32 @@ def contrastive_loss(images: Tensor, sentences: Tensor, shares: Tensor) -> Tenso
     return (F.cross_entropy(logits, shares) + F.cross_entropy(logits.T[present], owners)) / 2
 
 
-@torch.no_grad()
-def encode_views(cache: TrunkCache, views: Sequence[View], title: str) -> tuple[Tensor, Tensor]:
-    """Embeddings and summaries, on the CPU."""
-    cache.tower.eval()
-    embeddings, summaries = [], []
-    for batch in tqdm(list(chunks(views, 64)), desc=title, leave=False, disable=None):
-        with mixed_precision(cache.device):
-            embedding, summary = cache.encode(batch)
-        embeddings.append(embedding.float().cpu())
-        summaries.append(summary.half().cpu())
-    return torch.cat(embeddings), torch.cat(summaries)
+def tune_encoder(job: Job) -> tuple[TunedClip, History]:
+    """The stage. Adapting adds to its parent's low-rank change, and leaves any other as it is."""
+    tower = job.config.tower
+    start = TunedClip(job.backbone, tower, {}, digest_of(job.backbone, tower), job.device)
+    start = TunedClip.of(job.parent, job.device) if job.parent else start
+    if tower.tuning == "frozen" or (tower.tuning == "whole" and job.parent):
+        return start, []
+    delta, history = stage(
+        "retriever",
+        job.key,
+        lambda checkpoint: RetrieverStage(job, start).run(checkpoint, job.seed),
+    )
+    return replace(start, delta=stacked(start.delta, delta), key=job.key), history
 
 
 class RetrieverStage:
     """Low-rank tuning keeps the text tower locked: search then still knows all of CLIP's words."""
 
-    def __init__(
-        self,
-        cache: TrunkCache,
-        text: TextTower,
-        corpus: Corpus,
-        vocabulary: Vocabulary,
-        pool: Pool,
-        tokens: Sequence[Sequence[int]],
-        sentences: Tensor,
-        phrases: Phrases,
-        config: Config,
-    ) -> None:
-        self.cache, self.text, self.corpus, self.vocabulary = cache, text, corpus, vocabulary
-        self.pool, self.tokens, self.sentences, self.config = pool, tokens, sentences, config
-        self.whole, self.phrases = config.tower.tuning == "whole", phrases
+    def __init__(self, job: Job, start: TunedClip) -> None:
+        self.corpus, self.vocabulary, self.pool = job.corpus, job.vocabulary, job.pool
+        self.config, self.whole = job.config, job.config.tower.tuning == "whole"
+        self.phrases = job.phrases.first(PREDICTED_PHRASES)
+        self.tokens = ClipTokenizer(job.backbone)(job.pool.sentences)
+        self.sentences = start.embed(job.pool.sentences).to(job.device)
+        self.cache, self.text = start.load()
+        self.cache.add([*job.corpus.training_views(), *(e.view() for e in job.corpus.validation)])
 
     def run(self, checkpoint: Path, seed: int) -> tuple[Delta, list[dict[str, Any]]]:
         """Tune the towers in place. Returns the change to CLIP's weights, and the log."""

@@ -15,7 +15,6 @@ from torch import Tensor
 from tqdm import tqdm
 
 from crsr.files import atomic_path, cache_folder
-from crsr.imagery.reading import read_image
 from crsr.inference.clip import Backbone
 from crsr.inference.graphs import fill, tuned_weights
 from crsr.inference.sessions import cached_session
@@ -30,8 +29,8 @@ CACHE_VERSION = 1
 
 @dataclass(frozen=True)
 class View:
-    source: Path | Callable[[], NDArray[np.uint8]]
-    """An image file, or a function that draws the image."""
+    source: Callable[[], NDArray[np.uint8]]
+    """Reads the image. It is called only if the view is not cached."""
     digest: str
     number: int = 0
 
@@ -69,8 +68,12 @@ class TrunkCache:
 
     def encode(self, views: Sequence[View]) -> tuple[Tensor, Tensor]:
         """The tower's embeddings and features for views that were added."""
-        cached = torch.from_numpy(np.stack([self._load(view) for view in views])).to(self.device)
+        cached = self.read(views)
         return self.tower.forward(cached) if self.holds_pixels else self.tower.top(cached.float())
+
+    def read(self, views: Sequence[View]) -> Tensor:
+        """What is cached for each view: for a ViT, [B, 1 + patches, width] in float16."""
+        return torch.from_numpy(np.stack([self._load(view) for view in views])).to(self.device)
 
     def _load(self, view: View) -> NDArray[Any]:
         try:
@@ -85,8 +88,7 @@ class TrunkCache:
         return self.folder / view.digest[:2] / f"{view.digest[:32]}-{view.number}.npy"
 
     def _pixels(self, view: View) -> NDArray[np.uint8]:
-        pixels = view.source() if callable(view.source) else read_image(view.source).pixels
-        return view_of(pixels, view.digest, view.number, self.tower.image_size)
+        return view_of(view.source(), view.digest, view.number, self.tower.image_size)
 
     @cached_property
     def _trunk(self) -> Callable[[NDArray[np.uint8]], NDArray[Any]]:

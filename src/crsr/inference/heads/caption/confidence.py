@@ -1,10 +1,9 @@
 """The chance that a caption is right, and what "right" means."""
 
-import math
 from collections.abc import Iterable, Sequence
 
 from crsr.inference.beam_search import Beam
-from crsr.inference.reranking import Neighbourhood
+from crsr.inference.heads.caption.reranking import Neighbourhood
 from crsr.text.vocabulary import Vocabulary
 
 RIGHT_SHARE = 0.75
@@ -23,9 +22,3 @@ def evidence(beam: Beam, around: Neighbourhood, known: Vocabulary) -> list[float
     support = [around.support(word) for word in set(known.encode(known.masked(words) or words))]
     expected = around.expected_cider(beam.tokens)
     return [expected, beam.log_probability, sum(support) / len(support), min(support)]
-
-
-def confidence(values: Sequence[float], weights: Sequence[float]) -> float:
-    """A logistic model, whose last weight is its intercept."""
-    logit = sum(value * weight for value, weight in zip([*values, 1], weights, strict=True))
-    return (1 + math.tanh(logit / 2)) / 2

@@ -1,14 +1,15 @@
-"""The small maps between CLIP's image tower and the rest of the model."""
+"""From the encoder's output to the captioner's features, sentences and neighbours."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from crsr.config import FeatureConfig
+from crsr.networks.layers import Fitted
 
 NEIGHBOURS = 96
 STYLE_JUDGE = ("style_in", "style_in_bias", "style_out", "style_out_bias")
@@ -16,7 +17,7 @@ STYLE_JUDGE = ("style_in", "style_in_bias", "style_out", "style_out_bias")
 STYLE_STRENGTH = 8.0
 
 
-class Heads(nn.Module):
+class Retriever(Fitted):
     """Datasets describe one scene in different words, and a mixture would match neither.
 
     So each image is given one dataset's style, which decides its sentences and its neighbours.
@@ -27,50 +28,38 @@ class Heads(nn.Module):
     pool: Tensor
     pool_scales: Tensor
     pool_styles: Tensor
-    anchors: Tensor
-    anchor_styles: Tensor
+    neighbour_vectors: Tensor
+    neighbour_styles: Tensor
     style_in: Tensor
     style_in_bias: Tensor
     style_out: Tensor
     style_out_bias: Tensor
-    probe: Tensor
-    aerial_prompts: Tensor
-    other_prompts: Tensor
-    thresholds: Tensor
 
     def __init__(self, tensors: Mapping[str, NDArray[Any]], config: FeatureConfig) -> None:
-        super().__init__()
+        super().__init__(tensors)
         self.source = config.source
-        for name in Heads.__annotations__:
-            self.register_buffer(name, torch.tensor(tensors[name]).float())
-
-    @property
-    def feature_count(self) -> int:
-        styles = len(self.pool_styles)
-        return with_style(self.basis[:1], torch.zeros(1, dtype=torch.int64), styles).shape[1]
 
     def forward(self, embedding: Tensor, summary: Tensor) -> tuple[Tensor, ...]:
-        """The fields of `Encoded`."""
+        """Features [B, F], similarities [B, pool], the nearest training images [B, M], and cosines.
+
+        The cosines [B, M, M + 1] are of those images with each other, then with the new one.
+        """
         style = judge_style(summary, *map(self.get_buffer, STYLE_JUDGE))
         features = ((summary if self.source == "summary" else embedding) - self.centre) @ self.basis
         similarities = pool_similarities(
             embedding, style, self.pool, self.pool_scales, self.pool_styles
         )
-        evidence = domain_evidence(
-            embedding, summary, self.probe, self.aerial_prompts, self.other_prompts
-        )
         return (
             with_style(features, style, len(self.pool_styles)),
             similarities,
             *self._neighbours(F.normalize(features, dim=-1), style),
-            evidence - self.thresholds,
         )
 
     def _neighbours(self, features: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
-        anchors = F.normalize(self.anchors, dim=-1)
-        closeness = features @ anchors.T + 2 * (style[:, None] == self.anchor_styles)
-        nearest = closeness.topk(min(NEIGHBOURS, len(anchors))).indices
-        found = F.embedding(nearest, anchors)
+        known = F.normalize(self.neighbour_vectors, dim=-1)
+        closeness = features @ known.T + 2 * (style[:, None] == self.neighbour_styles)
+        nearest = closeness.topk(min(NEIGHBOURS, len(known))).indices
+        found = F.embedding(nearest, known)
         return nearest, found @ torch.cat([found, features[:, None]], dim=1).mT
 
 
@@ -94,14 +83,3 @@ def pool_similarities(
 ) -> Tensor:
     """[B, pool], with the sentences of an image's own style ahead of all others."""
     return embedding @ pool * scales + 2 * (F.embedding(style, pool_styles) - 1)
-
-
-def domain_evidence(
-    embedding: Tensor, summary: Tensor, probe: Tensor, aerial: Tensor, other: Tensor
-) -> Tensor:
-    """[B, 2]: how much more an image is like overhead imagery than like anything else.
-
-    One judge is a probe trained against drawn counterexamples; the other is CLIP's language.
-    """
-    by_words = (embedding @ aerial).amax(1) - (embedding @ other).amax(1)
-    return torch.stack([(summary * probe).sum(1), by_words], dim=1)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from crsr.inference.engine import Floats, Ids
 from crsr.inference.folder import Tensors
 from crsr.metrics.cider import LENGTH_SIGMA, SCALE
-from crsr.text.grammar import has_known_mistake
 from crsr.text.phrases import ORDERS, Phrases, Tokens
 from crsr.text.vocabulary import Vocabulary
 
@@ -21,8 +20,6 @@ SHARPNESS = 3.0
 RIDGES = {300: 0.3, 1000: 1.0}
 # What a concept that the image lacks costs a caption, in CIDEr. The metric itself forgives it.
 WRONG_CONCEPT = 0.3
-# The references share the model's mistakes, so CIDEr rewards them. Above this, it starts to fall.
-MISTAKE = 0.6
 
 
 @dataclass(frozen=True)
@@ -37,13 +34,13 @@ class Neighbourhood:
     length: float
 
     def best(self, captions: Sequence[Tokens], vocabulary: Vocabulary) -> int:
-        """Which caption can expect the most CIDEr, less the cost of risky concepts and mistakes."""
+        """Which caption can expect the most CIDEr, less the cost of risky concepts."""
 
         def worth(tokens: Tokens) -> float:
             words = vocabulary.decode(tokens)
             concepts = vocabulary.encode(dict.fromkeys(vocabulary.masked(words)))
-            risk, faulty = sum(1 - self.support(c) for c in concepts), has_known_mistake(words)
-            return self.expected_cider(tokens) - WRONG_CONCEPT * risk - MISTAKE * faulty
+            risk = sum(1 - self.support(concept) for concept in concepts)
+            return self.expected_cider(tokens) - WRONG_CONCEPT * risk
 
         return int(np.argmax([*map(worth, captions)]))
 
@@ -67,13 +64,13 @@ class Neighbours:
         self.tensors, self.use_ends = tensors, np.cumsum(tensors["use_counts"])
         # Each dataset has its own way of writing, and so its own idea of a rare phrase.
         self.styles = [Phrases(tensors["phrase_tokens"], row) for row in tensors["phrase_rarity"]]
-        counts = [(tensors["anchor_styles"] == style).sum() for style in range(len(self.styles))]
+        counts = [(tensors["neighbour_styles"] == style).sum() for style in range(len(self.styles))]
         self.ridges = np.interp(counts, [*RIDGES], [*RIDGES.values()])
 
     def around(self, nearest: Ids, cosines: Floats) -> Neighbourhood:
         """`cosines` is [M, M + 1]: of the neighbours with each other, then with the image."""
         tensors = self.tensors
-        styles = tensors["anchor_styles"][nearest]
+        styles = tensors["neighbour_styles"][nearest]
         own = styles == styles[0]  # Others fill the list only when a style has few images.
         nearest, cosines = nearest[own], cosines[own][:, np.append(own, True)]
         kernel = np.exp(SHARPNESS * (cosines.astype(np.float64) - 1)) + 1
@@ -89,5 +86,5 @@ class Neighbours:
             phrases,
             np.bincount(used, votes[users] * weights, len(phrases)).astype(np.float64),
             np.bincount(used, votes[users], len(phrases)).astype(np.float64),
-            float(np.average(tensors["anchor_lengths"][nearest], weights=votes)),
+            float(np.average(tensors["neighbour_lengths"][nearest], weights=votes)),
         )

@@ -1,0 +1,1 @@
+"""Captions in the style of the datasets that a model was trained on."""
