@@ -6,9 +6,11 @@ from crsr.errors import CrsrError, UsageError
 from crsr.metrics import java
 from crsr.metrics.java import Java
 from crsr.metrics.meteor import Meteor
+from crsr.metrics.metric import Corpus
+from crsr.metrics.spice import CORENLP_JARS
 from crsr.metrics.suite import Suite
 
-SYSTEMS = [[("a road", ("a road",))]]
+SYSTEMS = [Corpus([["a", "road"]], [[["a", "road"]]])]
 
 
 @pytest.mark.parametrize(("text", "number"), [("1.8.0_412", 8), ("11.0.2", 11), ("21", 21)])
@@ -33,10 +35,17 @@ def test_no_java_names_the_remedy(monkeypatch, tmp_path):
         Suite(java=True)
 
 
-def test_a_java_too_new_for_spice_names_the_remedy(fake_java):
+@pytest.mark.parametrize(
+    ("jars", "cause"), [((), "SPICE needs stanford-corenlp"), (CORENLP_JARS, "Java 17 lacks")]
+)
+def test_meteor_runs_without_what_spice_needs(fake_java, tmp_path, monkeypatch, jars, cause):
     fake_java("17.0.15")
-    with pytest.raises(UsageError, match=r"Java 8 to 14.*is Java 17.*CRSR_JAVA"):
-        Suite(java=True)
+    monkeypatch.setenv("CRSR_CORENLP", str(tmp_path))
+    for jar in jars:
+        (tmp_path / jar).touch()
+    suite = Suite(java=True)
+    assert isinstance(suite.metrics[-1], Meteor)
+    assert cause in suite.warnings[0]
 
 
 def test_missing_corenlp_names_the_remedy(fake_java, tmp_path):

@@ -1,9 +1,12 @@
 """Corpus BLEU (Papineni et al. 2002), with the reference closest in length."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
+from crsr.metrics.metric import Corpus, Measured
 from crsr.metrics.ngrams import MAX_ORDER, Floats, Integers, Ngrams, Order
 from crsr.metrics.statistics import Statistics
 
@@ -11,8 +14,16 @@ from crsr.metrics.statistics import Statistics
 _ABOVE, _BELOW = 1e-15, 1e-9
 
 
-def bleu_statistics(ngrams: Ngrams) -> list[Statistics]:
-    """BLEU-1 to BLEU-4."""
+class Bleu:
+    titles: ClassVar[Mapping[str, str]] = {
+        f"bleu{n + 1}": f"BLEU-{n + 1}" for n in range(MAX_ORDER)
+    }
+
+    def measure(self, corpora: Sequence[Corpus]) -> list[Measured]:
+        return [dict(zip(self.titles, _statistics(c.ngrams), strict=True)) for c in corpora]
+
+
+def _statistics(ngrams: Ngrams) -> list[Statistics]:
     lengths = ngrams.candidate_lengths
     rows = np.column_stack(
         [

@@ -1,21 +1,35 @@
 """CIDEr-D (Vedantam et al. 2015), which papers report as CIDEr."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 
+from crsr.metrics.metric import Corpus, Measured
 from crsr.metrics.ngrams import Counts, Floats, Ngrams, Order, Words, count_ngrams
+from crsr.metrics.statistics import mean_of
 
 LENGTH_SIGMA = 6.0
 SCALE = 10.0
 
 
+class Cider:
+    titles: ClassVar[Mapping[str, str]] = {"cider": "CIDEr"}
+
+    def measure(self, corpora: Sequence[Corpus]) -> list[Measured]:
+        # With one image every n-gram weighs nothing, whatever the caption.
+        return [
+            {"cider": mean_of(_scores(corpus.ngrams))} if len(corpus.candidates) > 1 else {}
+            for corpus in corpora
+        ]
+
+
 def cider_scores(candidates: Sequence[Words], references: Sequence[Sequence[Words]]) -> Floats:
     """Each image's score. N-gram weights come from `references`, so scores depend on the set."""
-    return cider_from_ngrams(count_ngrams(candidates, references))
+    return _scores(count_ngrams(candidates, references))
 
 
-def cider_from_ngrams(ngrams: Ngrams) -> Floats:
+def _scores(ngrams: Ngrams) -> Floats:
     owners = ngrams.reference_images
     if not len(owners):
         return np.zeros(0)

@@ -27,7 +27,7 @@ class Difference:
 
 def interval(statistics: Statistics) -> Interval | None:
     """The 95% percentile bootstrap interval over images. One image has none."""
-    return _middle(_resampled(statistics)) if len(statistics.rows) > 1 else None
+    return middle(_resampled(statistics)) if len(statistics.rows) > 1 else None
 
 
 def paired_test(ours: Statistics, theirs: Statistics) -> Difference:
@@ -40,22 +40,22 @@ def paired_test(ours: Statistics, theirs: Statistics) -> Difference:
         theirs.rows.sum(axis=0) - moved
     )
     as_large = np.count_nonzero(np.abs(by_chance) >= abs(difference) - 1e-12)  # ties count
-    spread = _middle(_resampled(ours) - _resampled(theirs)) if images > 1 else None
+    spread = middle(_resampled(ours) - _resampled(theirs)) if images > 1 else None
     return Difference(difference, spread, (int(as_large) + 1) / (RESAMPLES + 1))
 
 
 def _resampled(statistics: Statistics) -> Floats:
-    return statistics.formula(_weighted_sums(_draws(len(statistics.rows)), statistics.rows))
+    return statistics.formula(_weighted_sums(draws(len(statistics.rows)), statistics.rows))
 
 
 @lru_cache(maxsize=1)
-def _draws(images: int) -> NDArray[np.uint8]:
+def draws(images: int) -> NDArray[np.uint8]:
     """[RESAMPLES, images]: how often each image is drawn. The same for every metric and system."""
     random = np.random.default_rng(SEED)
-    draws = np.empty((RESAMPLES, images), np.uint8)
-    for row in draws:
+    counts = np.empty((RESAMPLES, images), np.uint8)
+    for row in counts:
         row[:] = np.bincount(random.integers(images, size=images), minlength=images)
-    return draws
+    return counts
 
 
 def _weighted_sums(weights: NDArray[np.uint8], rows: Floats) -> Floats:
@@ -63,6 +63,7 @@ def _weighted_sums(weights: NDArray[np.uint8], rows: Floats) -> Floats:
     return np.vstack([block @ rows for block in np.array_split(weights, 10)])
 
 
-def _middle(scores: Floats) -> Interval:
+def middle(scores: Floats) -> Interval:
+    """The middle 95% of resampled scores."""
     low, high = np.percentile(scores, [2.5, 97.5])
     return float(low), float(high)

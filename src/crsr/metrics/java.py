@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crsr.errors import CrsrError, UsageError, needs_extra
-from crsr.metrics.ngrams import Words
+from crsr.metrics.metric import Corpus
 
 # One image's candidate and references, as the programs read them.
 Item = tuple[str, tuple[str, ...]]
@@ -93,8 +93,8 @@ def reference_file(*parts: str) -> Path:
     return Path(next(iter(pycocoevalcap.__path__)), *parts)
 
 
-def as_items(candidates: Sequence[Words], references: Sequence[Sequence[Words]]) -> list[Item]:
+def as_items(corpus: Corpus) -> list[Item]:
     return [
         (" ".join(candidate), tuple(" ".join(reference) for reference in group))
-        for candidate, group in zip(candidates, references, strict=True)
+        for candidate, group in zip(corpus.candidates, corpus.references, strict=True)
     ]

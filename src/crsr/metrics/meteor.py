@@ -1,12 +1,14 @@
 """METEOR 1.5 (Denkowski and Lavie 2014). The reference program aligns the words."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 
 from crsr.errors import CrsrError
-from crsr.metrics.java import Item, Java, reference_file
+from crsr.metrics.java import Item, Java, as_items, reference_file
+from crsr.metrics.metric import Corpus, Measured
 from crsr.metrics.ngrams import Floats
 from crsr.metrics.statistics import Statistics
 
@@ -22,17 +24,21 @@ _CHUNKS, _MATCHED_WORDS, _COLUMNS = 20, slice(21, 23), 23
 
 
 class Meteor:
+    titles: ClassVar[Mapping[str, str]] = {"meteor": "METEOR"}
+
     def __init__(self, java: Java) -> None:
         self.java = java
         self.jar = reference_file("meteor", "meteor-1.5.jar")
 
-    def measure(self, systems: Sequence[Sequence[Item]]) -> list[Statistics]:
+    def measure(self, corpora: Sequence[Corpus]) -> list[Measured]:
         """Each system's statistics, from one run of the program."""
+        systems = list(map(as_items, corpora))
         items = list(dict.fromkeys(item for system in systems for item in system))
         log.info("METEOR: aligning %d captions", len(items))
         rows = dict(zip(items, self._align(items), strict=True))
         return [
-            Statistics(np.array([rows[item] for item in system]), _meteor) for system in systems
+            {"meteor": Statistics(np.array([rows[item] for item in system]), _meteor)}
+            for system in systems
         ]
 
     def _align(self, items: Sequence[Item]) -> Floats:

@@ -1,12 +1,22 @@
 """ROUGE-L (Lin 2004): the F-measure of the longest common subsequence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 
+from crsr.metrics.metric import Corpus, Measured
 from crsr.metrics.ngrams import Floats, Words
+from crsr.metrics.statistics import mean_of
 
 BETA = 1.2
+
+
+class Rouge:
+    titles: ClassVar[Mapping[str, str]] = {"rouge_l": "ROUGE-L"}
+
+    def measure(self, corpora: Sequence[Corpus]) -> list[Measured]:
+        return [{"rouge_l": mean_of(rouge_scores(c.candidates, c.references))} for c in corpora]
 
 
 def rouge_scores(candidates: Sequence[Words], references: Sequence[Sequence[Words]]) -> Floats:

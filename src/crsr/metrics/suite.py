@@ -3,24 +3,23 @@
 import os
 from collections.abc import Sequence
 
-from crsr.metrics.bleu import bleu_statistics
-from crsr.metrics.cider import cider_from_ngrams
-from crsr.metrics.java import Java, as_items
+from crsr.errors import UsageError
+from crsr.metrics.bleu import Bleu
+from crsr.metrics.cider import Cider
+from crsr.metrics.java import Java
 from crsr.metrics.meteor import Meteor
-from crsr.metrics.ngrams import Words, count_ngrams
-from crsr.metrics.rouge import rouge_scores
-from crsr.metrics.spice import Spice
-from crsr.metrics.statistics import Statistics, average, mean_of
+from crsr.metrics.metric import Corpus, Measured, Metric
+from crsr.metrics.ngrams import Words
+from crsr.metrics.rouge import Rouge
+from crsr.metrics.spice import Spice, find_corenlp
+from crsr.metrics.statistics import average
 
 METRICS = {
-    "bleu1": "BLEU-1",
-    "bleu2": "BLEU-2",
-    "bleu3": "BLEU-3",
-    "bleu4": "BLEU-4",
-    "meteor": "METEOR",
-    "rouge_l": "ROUGE-L",
-    "cider": "CIDEr",
-    "spice": "SPICE",
+    **Bleu.titles,
+    **Meteor.titles,
+    **Rouge.titles,
+    **Cider.titles,
+    **Spice.titles,
     "sm": "S_m",
 }
 SM_PARTS = ("bleu4", "meteor", "rouge_l", "cider", "spice")  # Eq. 17
@@ -32,32 +31,28 @@ class Suite:
     def __init__(
         self, *, java: bool = False, corenlp: str | os.PathLike[str] | None = None
     ) -> None:
-        self.programs: dict[str, Meteor | Spice] = {}
+        self.metrics: list[Metric] = [Bleu(), Rouge(), Cider()]
+        self.warnings: list[str] = []
         if java:
             found = Java.find()
-            self.programs = {"meteor": Meteor(found), "spice": Spice(found, corenlp)}
+            self.metrics.append(Meteor(found))
+            if corenlp:  # A folder that the user names must be right.
+                find_corenlp(corenlp)
+            try:
+                self.metrics.append(Spice(found, corenlp))
+            except UsageError as error:
+                self.warnings.append(f"No SPICE or S_m: {error}")
 
     def measure(
         self, systems: Sequence[Sequence[Words]], references: Sequence[Sequence[Words]]
-    ) -> list[dict[str, Statistics]]:
+    ) -> list[Measured]:
         """For each system (one candidate an image), the metrics that were computed."""
-        results = [_without_java(candidates, references) for candidates in systems]
-        for name, program in self.programs.items():
-            measured = program.measure([as_items(system, references) for system in systems])
-            for result, statistics in zip(results, measured, strict=True):
-                result[name] = statistics
+        corpora = [Corpus(candidates, references) for candidates in systems]
+        results: list[Measured] = [{} for _ in systems]
+        for metric in self.metrics:
+            for result, measured in zip(results, metric.measure(corpora), strict=True):
+                result |= measured
         for result in results:
             if all(name in result for name in SM_PARTS):
                 result["sm"] = average([result[name] for name in SM_PARTS])
         return results
-
-
-def _without_java(
-    candidates: Sequence[Words], references: Sequence[Sequence[Words]]
-) -> dict[str, Statistics]:
-    ngrams = count_ngrams(candidates, references)
-    result = {f"bleu{n}": bleu for n, bleu in enumerate(bleu_statistics(ngrams), start=1)}
-    result["rouge_l"] = mean_of(rouge_scores(candidates, references))
-    if len(candidates) > 1:  # with one image every n-gram weighs nothing, whatever the caption
-        result["cider"] = mean_of(cider_from_ngrams(ngrams))
-    return result
