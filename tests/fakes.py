@@ -38,7 +38,7 @@ class FakeCaptioner:
     def __init__(self, fingerprint="f" * 64, beams=3, rerank=True):
         self.fingerprint, self.beams, self.rerank = fingerprint, beams, rerank
         self.encoder_fingerprint, self.array_notes = fingerprint, {}
-        self.captioned = 0
+        self.trained_on, self.captioned = {}, 0
 
     def shares_encoder(self, fingerprint):
         return fingerprint == self.encoder_fingerprint

@@ -55,6 +55,14 @@ def test_a_model_captions_images_from_another_folder(monkeypatch):
     assert "river" in Path("report.html").read_text("utf-8")  # a word that the refiner dropped
 
 
+def test_columns_are_named_in_one_option_or_several(capsys):
+    Path("odd.csv").write_text('tile,"said, once",ours\na.png,Many planes,Many planes\n')
+    call = ["evaluate", "odd.csv", "--predictions", "odd.csv", "--format", "json", "--columns"]
+    assert main([*call, "image=tile,caption=said, once", "--columns", "prediction=ours"]) == 0
+    assert json.loads(capsys.readouterr().out)["scores"]["rouge_l"] == 1
+    assert main([*call, "colour=red"]) == 2
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [

@@ -22,6 +22,9 @@ ONE_WRONG = TRUTH | {"b.png": "Nothing but yellow desert sand."}
 class FakeCaptioner:
     name, fingerprint, beams, rerank = "fake", "ab" * 32, 3, False
 
+    def __init__(self, trained_on=None):
+        self.trained_on = trained_on or {}
+
     def stream(self, images, *, bands=None, explain=False):
         for path in images:
             try:
@@ -29,7 +32,15 @@ class FakeCaptioner:
             except InputError as error:
                 yield error
             else:
-                yield Caption(str(path), ONE_WRONG[path.name], 0.5, (), True, np.ones(2), pixels)
+                yield Caption(
+                    str(path),
+                    ONE_WRONG.get(path.name, "A road."),
+                    0.5,
+                    (),
+                    True,
+                    np.ones(2),
+                    pixels,
+                )
 
 
 @pytest.fixture
@@ -93,9 +104,52 @@ def test_systems_scored_on_other_images_cannot_be_paired(dataset):
 def test_the_signature_tells_seeded_splits_apart(tmp_path):
     rows = [f"{number}.png,a road" for number in range(40)]
     (tmp_path / "set.csv").write_text("\n".join(["image,caption", *rows]))
-    first, second = (Scorer(read_dataset(tmp_path / "set.csv", seed=seed)) for seed in (0, 1))
+    first, second = (
+        Scorer(read_dataset(tmp_path / "set.csv", seed=seed), "test") for seed in (0, 1)
+    )
     assert f"sha256:{first.dataset.checksum[:16]}|split:test|images:4|" in first.signature
     assert first.signature != second.signature
+
+
+def test_a_file_with_no_splits_is_scored_whole_unless_the_model_knows_it(tmp_path, caplog):
+    names = [f"{number}.png" for number in range(20)]
+    for name in names:
+        Image.new("RGB", (8, 8)).save(tmp_path / name)
+    path = tmp_path / "test.csv"
+    path.write_text("\n".join(["image,caption", *(f"{name},a road" for name in names)]))
+    whole = evaluate(path, predictions=dict.fromkeys(names, "a road"))
+    assert "|split:all|images:20|" in whole.signature
+    assert whole.diagnostics["verbatim"] is None
+    assert "one of its image's own references" in whole.warnings[-1]
+    assert evaluate(path, captioner=FakeCaptioner()).signature == whole.signature
+    trained = FakeCaptioner({read_dataset(path).checksum: "renamed.csv"})
+    assert "|split:test|images:2|" in evaluate(path, captioner=trained).signature
+    evaluate(path, captioner=FakeCaptioner({"0" * 64: "test.csv"}))
+    assert "another file of this name" in caplog.text
+
+
+def test_the_signature_has_the_bootstraps_size_and_seed(dataset):
+    assert "|bootstrap:1000|seed:0|" in evaluate(dataset, predictions=TRUTH).signature
+
+
+def test_two_columns_of_one_file_are_compared_with_a_third(tmp_path):
+    rows = [f"{name},{TRUTH[name]},{ONE_WRONG[name]},{TRUTH[name]}" for name in TRUTH]
+    (path := tmp_path / "all.csv").write_text("\n".join(["image,caption,ours,theirs", *rows]))
+    columns = {"prediction": "ours", "against": "theirs"}
+    result = evaluate(path, predictions=path, against=path, columns=columns)
+    assert result.against.differences["cider"].difference == pytest.approx(-10 / 3)
+
+
+def test_text_that_cannot_be_scored_is_refused(dataset, tmp_path):
+    with pytest.raises(InputError, match="no spaces between its words is not supported"):
+        evaluate(dataset, predictions=dict.fromkeys(TRUTH, "港口里停着许多船"))
+    russian = dict.fromkeys(TRUTH, "много лодок")
+    with pytest.raises(InputError, match="across languages is not supported"):
+        evaluate(dataset, predictions=russian)
+    samples = [{"image": name, "caption": caption} for name, caption in russian.items()]
+    assert evaluate(samples, predictions=russian).scores["bleu2"] == pytest.approx(1)
+    with pytest.raises(InputError, match="only English"):
+        evaluate(samples, predictions=russian, java=True)
 
 
 @pytest.mark.parametrize("system", [{"predictions": ONE_WRONG}, {"captioner": FakeCaptioner()}])

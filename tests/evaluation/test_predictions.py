@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from crsr.datasets.dataset import Dataset, Entry
@@ -114,13 +115,76 @@ def test_files_as_people_save_them(tmp_path, name, content):
     ("record", "message"),
     [
         ({"image": "a.jpg", "caption": ["one", "two"]}, "duplicate: a.jpg"),
-        ({"image": "a.jpg", "output": "one"}, "a.jpg has no 'caption'"),
+        ({"image": "a.jpg", "output": "one"}, "no 'caption' column.*'output'.*prediction=NAME"),
     ],
 )
 def test_a_record_needs_exactly_one_caption(tmp_path, record, message):
     (tmp_path / "p.json").write_text(json.dumps([record]))
     with pytest.raises(InputError, match=message):
         read(tmp_path / "p.json", dataset_of(["a.jpg"]))
+
+
+@pytest.mark.parametrize(
+    ("header", "named"),
+    [
+        ("image,caption,predicted_caption", "'caption' or 'predicted_caption' could be meant"),
+        ("image,caption,ours", "'caption' or 'ours' could be meant"),
+        ("image,caption,prediction", "'caption' or 'prediction' could be meant"),
+        ("image,reference,generated", "only 'image', 'reference', 'generated'"),
+    ],
+)
+def test_the_truth_is_never_taken_for_the_prediction(tmp_path, header, named):
+    (tmp_path / "p.csv").write_text(f"{header}\na.jpg,a road in a wood,a pond in a park")
+    with pytest.raises(InputError, match=f"{named}.*--columns prediction="):
+        read(tmp_path / "p.csv", dataset_of(["a.jpg"]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,reference,prediction\na.jpg,a road in a wood,a pond",
+        "image,caption,confidence,in_domain,reason\na.jpg,a pond,0.1,False,a class map",
+        "image,caption,model,log_probability\na.jpg,a pond,blip,-3.5",
+    ],
+)
+def test_other_columns_that_cannot_be_meant_are_passed_over(tmp_path, text):
+    (tmp_path / "p.csv").write_text(text)
+    assert read(tmp_path / "p.csv", dataset_of(["a.jpg"])) == ["a pond"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("p.txt", "A road, a pond.\n\nTrees.\n"),
+        ("hypotheses", "A road, a pond.\r\n\r\nTrees.\r\n\r\n"),
+        ("p.json", '["A road, a pond.", "", "Trees."]'),
+    ],
+)
+def test_one_caption_a_line_follows_the_datasets_order(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    dataset = dataset_of(["c.jpg", "a.jpg", "b.jpg"], ["d.jpg"])
+    assert read(tmp_path / name, dataset) == ["A road, a pond.", "", "Trees."]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("A road.\n", "1 captions for 2 images"),
+        ("b.jpg A road.\na.jpg A pond.\n", "line 1 holds more than a caption"),
+        ("1\tA road.\n0\tA pond.\n", "line 1 holds more than a caption"),
+    ],
+)
+def test_lines_that_may_be_out_of_step_are_refused(tmp_path, text, cause):
+    (tmp_path / "p.txt").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path / "p.txt", dataset_of(["a.jpg", "b.jpg"]))
+
+
+def test_a_list_a_series_and_a_data_frame_are_predictions():
+    frame = pd.DataFrame({"image": ["b.jpg", "a.jpg"], "prediction": ["two", "one"]})
+    by_name = frame.set_index("image")["prediction"]
+    for predictions in (["one", "two"], pd.Series(["one", "two"]), frame, by_name):
+        assert read(predictions, dataset_of(["a.jpg", "b.jpg"])) == ["one", "two"]
 
 
 def test_saved_predictions_are_compact_and_read_back(tmp_path, caplog):

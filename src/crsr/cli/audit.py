@@ -3,9 +3,11 @@
 import argparse
 import json
 
+from crsr.cli.options import add_columns_option
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("datasets", nargs="+", metavar="DATASET", help="a caption file")
+    parser.add_argument("datasets", nargs="+", metavar="DATASET", help="a caption file or folder")
     parser.add_argument(
         "--images",
         action="append",
@@ -18,12 +20,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="text",
         help="a summary (the default), or every finding as JSON",
     )
+    add_columns_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from crsr.datasets.auditing import audit
-    from crsr.datasets.reading import read_datasets
 
-    report = audit(*read_datasets(args.datasets, images=args.images or ()))
+    report = audit(*args.datasets, images=args.images or (), columns=args.columns)
     print(json.dumps(report.to_dict(), indent=2) if args.format == "json" else report)
     return 0

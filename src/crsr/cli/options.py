@@ -1,6 +1,7 @@
 """Options that mean the same on every command."""
 
 import argparse
+import re
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -26,6 +27,28 @@ def add_bands_option(parser: argparse.ArgumentParser) -> None:
         type=band_numbers,
         metavar="R,G,B",
         help="the bands to read as red, green and blue, counted from 1; or one band, for grey",
+    )
+
+
+class _NameColumns(argparse.Action):
+    """Gathers `ROLE=NAME[,ROLE=NAME...]` as the `columns` argument. A name may hold a comma."""
+
+    def __call__(self, _: Any, args: argparse.Namespace, text: Any, __: Any = None) -> None:
+        args.columns = args.columns or {}
+        for pair in re.split(r",\s*(?=\w+=)", text):
+            role, equals, name = pair.partition("=")
+            if not equals:
+                raise argparse.ArgumentError(self, f"expected ROLE=NAME, got {pair!r}")
+            args.columns.setdefault(role, []).append(name)
+
+
+def add_columns_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--columns",
+        action=_NameColumns,
+        metavar="ROLE=NAME,...",
+        help="name the image, caption or split column, as in caption=text_en,split=fold; "
+        "`evaluate` also takes prediction and against",
     )
 
 

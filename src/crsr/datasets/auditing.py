@@ -7,8 +7,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from crsr.datasets.dataset import SPLITS, Dataset, Split
+from crsr.datasets.fields import Columns
 from crsr.datasets.leaks import Copies, check_images
-from crsr.datasets.reading import read_dataset
+from crsr.datasets.reading import read_datasets
+from crsr.datasets.sources import Source
 from crsr.errors import InputError
 from crsr.text.words import split_words
 
@@ -71,9 +73,22 @@ class Audit:
         return "\n\n".join("\n".join(lines) for lines in sections)
 
 
-def audit(*datasets: Dataset | str | os.PathLike[str]) -> Audit:
-    """Check datasets, or their caption files, for damage, repeats and leaks."""
-    loaded = [each if isinstance(each, Dataset) else read_dataset(each) for each in datasets]
+def audit(
+    *datasets: Dataset | Source,
+    images: Sequence[str | os.PathLike[str]] = (),
+    columns: Columns | None = None,
+) -> Audit:
+    """Check datasets for damage, repeats and leaks.
+
+    Args:
+        datasets: Datasets, or anything that `read_dataset` takes.
+        images: The folder of the images, once for all datasets or once for each.
+        columns: As for `read_dataset`.
+
+    Raises:
+        InputError: A caption file cannot be read. A bad image is a finding, and raises nothing.
+    """
+    loaded = read_datasets(datasets, images=images, columns=columns)
     copies, failures = check_images(loaded)
     errors: list[dict[str, InputError | None]] = [{} for _ in loaded]
     for member, error in failures.items():

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from crsr.errors import UsageError
+from crsr.text.tile_labels import Labels
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
@@ -27,6 +28,14 @@ def split_named(name: str) -> Split | None:
     return _SPELLINGS.get(name.strip().lower())
 
 
+class Window(NamedTuple):
+    """A square of an image, in pixels from its top left corner."""
+
+    x: int
+    y: int
+    side: int
+
+
 @dataclass(frozen=True)
 class Entry:
     """One image and its captions."""
@@ -39,6 +48,10 @@ class Entry:
     """Where the image is; if it is missing, where it was expected."""
     split: Split
     captions: tuple[str, ...]
+    labels: Labels | None = None
+    """In a file of tagged images, these take the place of captions."""
+    window: Window | None = None
+    """The part of the image that the labels are for, if not all of it."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +63,18 @@ class Dataset:
     checksum: str
     """The caption file's SHA-256."""
     entries: tuple[Entry, ...] = field(repr=False)
-    """In the file's order, each with at least one caption."""
+    """In the file's order, each with at least one caption, or with labels."""
     uncaptioned: tuple[Entry, ...] = field(default=(), repr=False)
     """Images that the file lists with no caption. They are neither trained on nor scored."""
     empty_captions: tuple[str, ...] = field(default=(), repr=False)
     """The image's file name, once for each caption that was dropped as empty."""
+    has_splits: bool = True
+    """False if the file names no splits, so that crsr drew them."""
+
+    @property
+    def is_tagged(self) -> bool:
+        """Whether its images have labels, and not captions."""
+        return any(entry.labels for entry in self.entries[:1])
 
     def split(self, name: str) -> list[Entry]:
         """The entries of `train`, `val` or `test`."""

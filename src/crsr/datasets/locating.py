@@ -17,11 +17,14 @@ _SPLIT_FOLDER = re.compile(
 _CAPTION_FOLDER = re.compile(r"annotations?|captions?|labels?", re.IGNORECASE)
 
 
-def locate_images(filenames: Sequence[str], caption_file: Path, images: Path | None) -> list[Path]:
+def locate_images(
+    filenames: Sequence[str], caption_file: Path, images: str | os.PathLike[str] | None
+) -> list[Path]:
     """Each image's path, in the one place that holds most of them. It need not exist."""
-    if images and not images.is_dir():
+    if images and not Path(images).is_dir():
         raise InputError(images, "not a folder of images")
-    places = [(images, [images])] if images else list(_usual_places(caption_file.parent))
+    beside = caption_file if caption_file.is_dir() else caption_file.parent
+    places = [(Path(images), [Path(images)])] if images else list(_usual_places(beside))
     # One place serves the whole file, so that a namesake elsewhere never stands in for an image.
     finds = [(folder, _find(filenames, folder, searched)) for folder, searched in places]
     home, best = max(finds, key=lambda find: len(find[1]))

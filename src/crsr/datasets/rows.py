@@ -1,34 +1,23 @@
-"""What the fields of one record mean, under the names that people give them."""
+"""A table's records as rows: an image, its captions and its split."""
 
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-MAX_CAPTION_CHARACTERS = 5000
+from crsr.datasets.fields import CAPTION, Fields, plain
+from crsr.datasets.pixels import StoredImage
+from crsr.datasets.table import Record, Table, as_text
+from crsr.errors import InputError
 
-# Field names as `_plain` leaves them. Where a record has several of a kind, the first here wins.
-_FILE = (
-    *("filename", "imagefilename", "imagefile", "imagename", "imgname", "file"),
-    *("image", "images", "img", "photo", "picture"),
-)
-_PATH = ("imagepath", "imgpath", "filepath", "path", "folder")
-_ID = ("cocoid", "imageid", "imgid")
-_LAST_RESORT = ("name", "id")
-_CAPTION = (
-    *("caption", "captions", "captiontext", "imagecaption", "prediction", "sentence"),
-    *("sentences", "description", "descriptions", "text", "reference", "references", "raw"),
-)
-_SPLIT = ("split", "subset", "partition", "set")
+MAX_CAPTION_CHARACTERS = 5000
 
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\ud800-\udfff]")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED})[,\s]*)+\]")
-
-Fields = dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -45,58 +34,57 @@ class Row:
     """In order, with empty ones kept as empty strings."""
     split: str
     """As written, or an empty string."""
+    stored: Path | None
+    """Where the image is kept, if the table holds its pixels."""
+    record: Record = field(repr=False)
+
+    def text(self, column: str) -> str:
+        """The value under a name such as `side`, in any letter case; a list joined by spaces."""
+        for name, value in self.record.values.items():
+            if plain(name) == column:
+                return " ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+        return ""
 
 
-def is_header(names: Iterable[str]) -> bool:
-    """Whether these field names include one for an image and one for a caption."""
-    plain = set(map(_plain, names))
-    return bool(plain & {*_FILE, *_PATH, *_ID, *_LAST_RESORT} and plain & {*_CAPTION})
+def read_rows(table: Table, fields: Fields) -> list[Row]:
+    """Every record that names an image, in order. Raises an `InputError` that names the place."""
+    return [row for row in _rows(table, fields) if row.image]
 
 
-def make_row(place: str, named_values: Iterable[tuple[str, Any]]) -> Row:
-    """Interpret one record. Raises a `ValueError` that names `place`."""
-    fields: Fields = {}
-    for name, value in named_values:
-        fields.setdefault(_plain(name), []).append(value)
-    try:
-        image_id = _first(fields, _ID)
-        image = _file_name(fields) or image_id or _first(fields, _LAST_RESORT)
-        image = image and posixpath.normpath(image.replace("\\", "/"))
-        if "prediction" in fields and (both := {"caption", "captions"} & fields.keys()):
-            raise ValueError(f"either 'prediction' or {both.pop()!r} could be meant; keep one")
-        captions = tuple(_captions(next((fields[name] for name in _CAPTION if name in fields), [])))
-        if any(captions) and not image:
-            raise ValueError("a caption has no image; name the image on every row")
-        return Row(place, image, image_id, captions, _first(fields, _SPLIT))
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from error
+def _rows(table: Table, fields: Fields) -> Iterator[Row]:
+    for record in table.records:
+        try:
+            yield _row(record, fields)
+        except (ValueError, RecursionError) as error:
+            raise InputError(table.path, f"{record.place}: {error}") from error
 
 
-def as_text(value: Any) -> str:
-    """A name or an id as text, so that 12, 12.0 and "12" are equal. Anything else is empty."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return str(value).strip() if isinstance(value, str | int) else ""
+def _row(record: Record, fields: Fields) -> Row:
+    values = record.values
+    image_id, split = _first(values, fields.id), _first(values, fields.split) or record.split
+    image = _file_name(values, fields)
+    held = next((v for n in fields.file if isinstance(v := values.get(n), StoredImage)), None)
+    image = image or (held and held.name) or image_id or _first(values, fields.last_resort)
+    if held and not image:
+        image = posixpath.join(split, held.path.name)
+    image = image and posixpath.normpath(posixpath.join(record.folder, image.replace("\\", "/")))
+    captions = tuple(_captions([values[name] for name in fields.captions if name in values]))
+    if any(captions) and not image:
+        raise ValueError("a caption has no image; name the image on every row")
+    return Row(record.place, image, image_id, captions, split, held and held.path, record)
 
 
-@lru_cache(maxsize=1024)
-def _plain(name: str) -> str:
-    """`Caption 2`, `caption_2` and `CAPTION` are all `caption`."""
-    return re.sub(r"\(.*\)|[\W\d_]", "", name.lower())
-
-
-def _first(fields: Fields, names: Iterable[str]) -> str:
+def _first(values: dict[str, Any], names: Iterable[str]) -> str:
     for name in names:
-        for value in fields.get(name, ()):
-            if text := as_text(value):
-                if _CONTROL.search(text):
-                    raise ValueError(f"the {name} {text[:80]!r} contains a control character")
-                return text
+        if text := as_text(values.get(name)):
+            if _CONTROL.search(text):
+                raise ValueError(f"the {name} {text[:80]!r} contains a control character")
+            return text
     return ""
 
 
-def _file_name(fields: Fields) -> str:
-    name, path = (_first(fields, names).replace("\\", "/") for names in (_FILE, _PATH))
+def _file_name(values: dict[str, Any], fields: Fields) -> str:
+    name, path = (_first(values, names).replace("\\", "/") for names in (fields.file, fields.path))
     # Beside a file name, a path is either the whole path or just the folder.
     return path if posixpath.splitext(path)[1] or not name else posixpath.join(path, name)
 
@@ -110,7 +98,7 @@ def _captions(value: Any) -> list[str]:
         # The benchmarks' corrections were made in `tokens`; `raw` often keeps the typo.
         if isinstance(tokens := value.get("tokens"), list) and tokens:
             return _captions(" ".join(map(str, tokens)))
-        if name := next((name for name in _CAPTION if name in value), None):
+        if name := next((name for name in CAPTION if name in value), None):
             return _captions(value[name])
         if tokens == []:
             return [""]

@@ -1,43 +1,45 @@
-"""Evaluate a model or a predictions file, from the caption file to the report."""
+"""Evaluate a model or a predictions file, from the dataset to the report."""
 
+import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-from tqdm import tqdm
-
-from crsr.datasets.dataset import Dataset, Entry
-from crsr.datasets.reading import read_dataset
-from crsr.errors import InputError, UsageError
-from crsr.evaluation.predictions import Predictions, some_of, source_of, write_predictions
-from crsr.evaluation.results import Evaluation
+from crsr.datasets.dataset import Dataset
+from crsr.datasets.fields import Columns, Wanted
+from crsr.datasets.sources import Source
+from crsr.datasets.tagged import read_references
+from crsr.errors import UsageError
+from crsr.evaluation.cases import cases
+from crsr.evaluation.model_scores import with_model_scores
+from crsr.evaluation.predictions import Predictions, source_of, write_predictions
+from crsr.evaluation.results import TITLES, Evaluation
+from crsr.evaluation.running import check_images, run_model
 from crsr.evaluation.scoring import Scorer
 from crsr.files import refuse_to_replace
-from crsr.imagery.picture import fit_square
-from crsr.imagery.reading import read_image
 from crsr.records import Caption
-from crsr.reports.evaluation import Case, write_evaluation
+from crsr.reports.evaluation import write_evaluation
 from crsr.reports.html import check_report_path
 
 if TYPE_CHECKING:
     from crsr.inference.captioner import Captioner
 
-File = str | os.PathLike[str]
+log = logging.getLogger(__name__)
 
-THUMBNAIL_PIXELS = 224
+File = str | os.PathLike[str]
 
 
 def evaluate(
-    dataset: File | Dataset,
+    dataset: Dataset | Source,
     *,
-    split: str = "test",
+    split: str | None = None,
     predictions: Predictions | None = None,
     captioner: "Captioner | None" = None,
-    bands: tuple[int, ...] | None = None,
+    images: File | None = None,
+    columns: Columns | None = None,
+    bands: Sequence[int] | None = None,
     against: Predictions | None = None,
     java: bool = False,
     corenlp: File | None = None,
@@ -45,39 +47,90 @@ def evaluate(
     save_predictions: File | None = None,
     overwrite: bool = False,
 ) -> Evaluation:
-    """Score `predictions`, or else `captioner` (by default the bundled model), on one split.
+    """Score one system's captions against reference captions, or against tags.
 
-    `against` adds a paired test against a second system. `java` adds METEOR, SPICE and S_m.
-    `report` is an HTML page to write. `overwrite` lets `save_predictions` replace a file.
+    Args:
+        dataset: A dataset, anything that `read_dataset` takes, or a table of tagged images.
+        split: `train`, `val`, `test` or `all`. By default it is `test`. A file that names no
+            splits is scored whole, unless the model was trained on it.
+        predictions: The captions to score: a file or a DataFrame, a dictionary by image, a list in
+            the dataset's order, or a captioner's records. No model or image is then needed.
+        captioner: The model to score. With neither, it is the bundled `benchmark` for captions,
+            and `default` for tags.
+        images: The folder of the images, if they are not beside the dataset's file.
+        columns: Names for the dataset's `image`, `caption` and `split` columns, and for those
+            that hold the `prediction` and the captions to test it `against`.
+        bands: The bands to read as red, green and blue, counted from 1.
+        against: A second system's predictions, for a paired test.
+        java: Also compute METEOR, SPICE and S_m.
+        corenlp: The folder of the CoreNLP jars that SPICE needs.
+        report: An HTML page to write, with every image, the worst first.
+        save_predictions: A JSON Lines file to write the captions to.
+        overwrite: Let `save_predictions` replace a file.
+
+    Raises:
+        InputError: A file or an image cannot be read, or there is not one caption for each image.
+        UsageError: The arguments conflict, an output exists, or `java` finds no Java.
     """
     if predictions is not None and captioner is not None:
         raise UsageError("give predictions or a model to evaluate, not both")
     if not isinstance(dataset, Dataset):
-        dataset = read_dataset(dataset)
+        dataset = read_references(dataset, images=images, columns=columns)
     # All that can be refused is refused before the model runs.
     _check_outputs(report, save_predictions, overwrite, [dataset.path, predictions, against])
-    scorer = Scorer(dataset, split, java=java, corenlp=corenlp)
-    rivals = [] if against is None else [(source_of(against), scorer.read(against))]
+    if predictions is None and captioner is None:
+        from crsr.inference.captioner import Captioner
+
+        captioner = Captioner.load(usual_model(dataset))
+    scorer = Scorer(dataset, split or _usual_split(dataset, captioner), java=java, corenlp=corenlp)
+    rivals = []
+    if against is not None:
+        rivals = [(source_of(against), scorer.read(against, wanted=Wanted(columns, "against")))]
 
     records: list[Caption] = []
-    if predictions is not None:
-        system, captions = source_of(predictions), scorer.read(predictions)
+    if captioner is None:
+        system = source_of(predictions)
+        captions = scorer.read(predictions, wanted=Wanted(columns, "prediction"))
     else:
-        _check_images(dataset, scorer.entries)
-        captioner = captioner or _bundled_model()
-        system, captions = _describe(captioner), []
-        for record in _caption(captioner, dataset, scorer.entries, bands, explain=bool(report)):
-            captions.append(record.caption)
-            if report:  # a record holds its pixels, which only the report needs
-                records.append(record)
+        check_images(dataset, scorer.entries)
+        records = run_model(captioner, dataset, scorer.entries, bands, explain=bool(report))
+        system, captions = _describe(captioner), [record.caption for record in records]
     if save_predictions:
         write_predictions(Path(save_predictions), scorer.entries, captions)
 
     result, *others = scorer.score_captions([(system, captions), *rivals])
+    if captioner and dataset.is_tagged:
+        result = with_model_scores(result, records, captioner.array_notes, scorer.truth.labels)
     if report:
-        cases = _cases(result, scorer.entries, captions, records, bands)
-        write_evaluation(cases, result.scores, result.intervals, result.signature, report)
+        shown = cases(result, scorer.entries, captions, records, bands)
+        write_evaluation(shown, result.scores, result.intervals, TITLES, result.signature, report)
     return replace(result, against=result.compare(others[0])) if others else result
+
+
+def usual_model(dataset: Dataset) -> str:
+    """The bundled model that is scored unless another is named. The choice is logged."""
+    if dataset.is_tagged:
+        log.info("Scoring the `default` model; --model names another.")
+        return "default"
+    log.info(
+        "Scoring the `benchmark` model, which writes in the style of RSICD and UCM. "
+        "The other commands use `default`; --model names it, or another."
+    )
+    return "default"
+
+
+def _usual_split(dataset: Dataset, captioner: "Captioner | None") -> str:
+    if dataset.has_splits:
+        return "test"
+    trained_on = getattr(captioner, "trained_on", {dataset.checksum: ""}) if captioner else {}
+    if dataset.checksum in trained_on:
+        log.info("%s: the model was trained on it, so only its test split counts.", dataset.path)
+        return "test"
+    if dataset.path.name in trained_on.values():
+        message = "%s: the model was trained on another file of this name, and may know its images."
+        log.warning(message, dataset.path)
+    log.info("%s names no splits, so all %d images count.", dataset.path, len(dataset.entries))
+    return "all"
 
 
 def _check_outputs(
@@ -86,68 +139,15 @@ def _check_outputs(
     if report:
         check_report_path(report)
     if saved:
-        others = [path for path in (report, *inputs) if isinstance(path, str | os.PathLike)]
-        if Path(saved).is_dir() or Path(saved).resolve() in {Path(p).resolve() for p in others}:
-            raise UsageError(f"{saved} is a folder or is named twice; save predictions elsewhere")
+        others = [Path(p).resolve() for p in (report, *inputs) if isinstance(p, str | os.PathLike)]
+        # A dataset may be a folder, whose files are all inputs.
+        if Path(saved).is_dir() or any(map(Path(saved).resolve().is_relative_to, others)):
+            raise UsageError(
+                f"{saved} is a folder, is named twice or is in the dataset; choose another"
+            )
         refuse_to_replace(Path(saved), overwrite)
-
-
-def _check_images(dataset: Dataset, entries: Sequence[Entry]) -> None:
-    if missing := [entry.filename for entry in entries if not entry.path.is_file()]:
-        raise InputError(
-            dataset.path,
-            f"{len(missing)} of {len(entries)} images were not found: {some_of(missing)}. "
-            "Name their folder with --images; --predictions needs no images",
-        )
-
-
-def _bundled_model() -> "Captioner":
-    from crsr.inference.captioner import Captioner
-
-    return Captioner.load()
 
 
 def _describe(captioner: "Captioner") -> str:
     decoding = f"{captioner.beams} beams" + (", re-ranked" if captioner.rerank else "")
     return f"{captioner.name} ({captioner.fingerprint[:12]}, {decoding})"
-
-
-def _caption(
-    captioner: "Captioner",
-    dataset: Dataset,
-    entries: Sequence[Entry],
-    bands: tuple[int, ...] | None,
-    explain: bool,
-) -> Iterator[Caption]:
-    results = captioner.stream((entry.path for entry in entries), bands=bands, explain=explain)
-    failures = []
-    for result in tqdm(results, "Captioning", len(entries), unit="image", disable=None):
-        if isinstance(result, InputError):
-            failures.append(f"\n  {result}")
-        else:
-            yield result
-    if failures:  # a score over the other images would compare with nothing
-        cause = f"{len(failures)} of {len(entries)} images cannot be read, so there is no score"
-        raise InputError(dataset.path, cause + "".join(failures))
-
-
-def _cases(
-    result: Evaluation,
-    entries: Sequence[Entry],
-    captions: Sequence[str],
-    records: Sequence[Caption],
-    bands: tuple[int, ...] | None,
-) -> Iterator[Case]:
-    cider = result.statistics.get("cider")
-    scores = cider.formula(cider.rows).tolist() if cider else [0.0] * len(entries)
-    for number, (entry, caption, score) in enumerate(zip(entries, captions, scores, strict=True)):
-        record = records[number] if records else None
-        picture = record.pixels if record else _thumbnail(entry.path, bands)
-        yield Case(entry.filename, picture, caption, entry.captions, score, record)
-
-
-def _thumbnail(path: Path, bands: tuple[int, ...] | None) -> NDArray[np.uint8] | None:
-    try:
-        return fit_square(read_image(path, bands=bands).pixels, THUMBNAIL_PIXELS)
-    except InputError:  # predictions are scored without images, and can be shown without them
-        return None

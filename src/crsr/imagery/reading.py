@@ -13,6 +13,7 @@ from crsr.errors import InputError
 from crsr.imagery.classmaps import flatness
 from crsr.imagery.photos import MAX_PIXELS, photo_pixels, read_photo, read_photo_file
 from crsr.imagery.picture import ImageSource, Picture, fill_gaps
+from crsr.imagery.tensors import unwrapped
 from crsr.imagery.urls import is_local_file
 
 # GDAL is imported only for what needs it, so that a plain photograph does not wait for it.
@@ -29,8 +30,11 @@ def read_image(
     source: ImageSource, *, bands: Sequence[int] | None = None, name: str = "<image>"
 ) -> Picture:
     """Read an image as RGB, or raise InputError. `name` is for images that have no path."""
+    source = unwrapped(source)
     if isinstance(source, Picture):
         return source
+    if isinstance(source, bytes):
+        return read_upload(source, name, bands=bands)
     if isinstance(source, Image.Image):
         return _from_array(photo_pixels(source, name, LONGEST_SIDE), name, bands)
     if isinstance(source, np.ndarray):

@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from crsr.metrics.suite import METRICS
 from crsr.records import Caption
 from crsr.reports.html import write_page
 
 
 @dataclass(frozen=True)
 class Case:
-    """One image's caption beside its references."""
+    """One image's caption beside its references or tags."""
 
     name: str
     picture: NDArray[np.uint8] | None = field(repr=False, compare=False)
     caption: str
-    references: Sequence[str]
-    cider: float
+    notes: Mapping[str, Sequence[str]]
+    """Lists to show beside it, by their headings."""
+    score: float
     record: Caption | None = None
     """The model's whole result; a predictions file has none."""
 
@@ -29,16 +29,17 @@ def write_evaluation(
     cases: Iterable[Case],
     scores: Mapping[str, float | None],
     intervals: Mapping[str, tuple[float, float] | None],
+    titles: Mapping[str, str],
     signature: str,
     path: str | os.PathLike[str],
 ) -> None:
-    """Write one self-contained page: the scores, then every case by rising CIDEr-D."""
+    """Write one self-contained page: the scores, then every case by rising score."""
     write_page(
         "evaluation.html",
         path,
-        cases=sorted(cases, key=lambda case: case.cider),
+        cases=sorted(cases, key=lambda case: case.score),
         scores=scores,
         intervals=intervals,
         signature=signature,
-        titles=METRICS,
+        titles=titles,
     )

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crsr.datasets import tables
-from crsr.datasets.tables import read_rows
+from crsr.datasets import text_files
+from crsr.datasets.fields import Wanted
+from crsr.datasets.rows import read_rows
 from crsr.errors import InputError
 
 CLEAN = 'image,caption\nsub/a.jpg,"A café, by a road"\nZürich.tif,Two ponds\n'
@@ -18,7 +19,8 @@ seeded = settings(max_examples=100, derandomize=True, deadline=None, database=No
 
 def content(folder, data, name="captions.txt"):
     (folder / name).write_bytes(data if isinstance(data, bytes) else data.encode())
-    return [(row.image, row.captions) for row in read_rows(folder / name)]
+    table = text_files.read_text_table(folder / name, Wanted())
+    return [(row.image, row.captions) for row in read_rows(table, Wanted().choose(table))]
 
 
 SAVED = {
@@ -71,6 +73,24 @@ def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path, caption):
     assert content(tmp_path, text)[1] == ("1.jpg", (caption,))
 
 
+@pytest.mark.parametrize(
+    ("encoding", "caption"),
+    [
+        ("cp1251", "много лодок в гавани"),
+        ("cp1250", "wiele łodzi w porcie, żółty dach"),
+        ("cp1250", "mnoho lodí v přístavu u řeky"),
+        ("cp1252", "un château près de la rivière"),
+        ("cp1252", "São Paulo\u2019s harbour"),
+        ("cp1252", "a 30° bend"),
+        ("gbk", "港口里停着许多船"),
+    ],
+)
+def test_a_code_page_is_read_and_the_guess_is_shown(tmp_path, caplog, encoding, caption):
+    text = "image;caption\n" + "".join(f"{number}.jpg;{caption}\n" for number in range(20))
+    assert content(tmp_path, text.encode(encoding))[0] == ("0.jpg", (caption,))
+    assert f"0.jpg;{caption[:20]}" in caplog.text
+
+
 @pytest.mark.parametrize("image_id", [12, 12.0, "12"])
 def test_coco_results_are_named_by_id(tmp_path, image_id):
     text = json.dumps([{"image_id": image_id, "caption": "a road"}])
@@ -86,7 +106,8 @@ def test_the_guard_against_spreadsheet_formulas_is_taken_off(tmp_path):
     [
         ("", "is empty"),
         (b"PK\x03\x04\x14\x00\x00\x00", "save it as CSV"),
-        ("picture,score\na.jpg,1", "no header row.*'picture,score'"),
+        ("tile,score\na,1", "no header row.*'tile,score'.*--columns"),
+        ("picture,score\na.jpg,1", "no 'caption' column, only 'picture', 'score'"),
         ("image,caption\na.jpg,a road, a pond", "line 2: 3 cells under 2 columns"),
         ('image,caption\na.jpg,"a road\nb.jpg,a pond', "line 2: a quote is unclosed"),
         ("title\nimage,caption\na.jpg,a road\n,a pond", "line 4: a caption has no image"),
@@ -107,7 +128,7 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, data, cause):
 
 
 def test_a_file_over_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(text_files, "MAX_FILE_BYTES", 10)
     with pytest.raises(InputError, match="larger than the limit"):
         content(tmp_path, CLEAN)
 
@@ -119,7 +140,7 @@ words = st.from_regex(r"[a-zéèüñçàßœÉ][a-zéüñ,;|\"'.’°]{0,8}", fu
 @given(
     st.lists(st.lists(words, min_size=1, max_size=5).map(" ".join), min_size=1, max_size=4),
     st.sampled_from(",;\t"),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),  # a code page is told by real words
 )
 def test_what_a_csv_writer_saves_is_read_back(tmp_path_factory, captions, delimiter, encoding):
     text = io.StringIO()
