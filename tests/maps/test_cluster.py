@@ -1,14 +1,20 @@
 """Jobs on a real Ray cluster of two workers, which listens on loopback only."""
 
+import importlib.util
 import os
 import shutil
 import signal
+import socketserver
+import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 from crsr.errors import InputError, UsageError
 from crsr.maps import mapping, planning
+from crsr.maps.cluster import local_cluster
 from crsr.maps.layer import Layer
 from crsr.maps.search import search
 from tests.fakes import FakeCaptioner
@@ -17,16 +23,35 @@ from tests.maps.scenes import read_frame, run_map, save_frame, write_scene
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module", autouse=True)
-def cluster():
-    ray = pytest.importorskip("ray")
-    from crsr.maps.cluster import start_local_cluster
+@pytest.fixture(scope="module")
+def requests_made():
+    """What Ray's processes ask of the web. A proxy on loopback takes it, and passes nothing on."""
+    asked = []
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
-        start_local_cluster(num_cpus=2, object_store_memory=100_000_000)
-        yield ray
-        ray.shutdown()
+    class Proxy(socketserver.StreamRequestHandler):
+        def handle(self):
+            asked.append(self.rfile.readline())
+
+    with (
+        socketserver.TCPServer(("127.0.0.1", 0), Proxy) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for case in (str.lower, str.upper):
+            patch.setenv(case("no_proxy"), "127.0.0.1,localhost")
+            for name in ("http_proxy", "https_proxy"):
+                patch.setenv(case(name), f"http://127.0.0.1:{server.server_address[1]}")
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
+        yield asked
+        server.shutdown()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster(requests_made):
+    if not importlib.util.find_spec("ray"):
+        pytest.skip("needs the ray extra")
+    with local_cluster(num_cpus=2, object_store_memory=100_000_000):
+        yield importlib.import_module("ray")
 
 
 @pytest.fixture
@@ -55,11 +80,6 @@ def load_noting_each_load(folder, *, one_dies=False, **options):
 
 def refuse_to_load(**options):
     raise InputError("my-model", "is damaged")
-
-
-def test_the_cluster_is_private(cluster):
-    assert [node["NodeManagerAddress"] for node in cluster.nodes()] == ["127.0.0.1"]
-    assert "dashboard" not in cluster._private.worker._global_node.all_processes
 
 
 @pytest.mark.parametrize("one_dies", [False, True])
@@ -94,3 +114,34 @@ def test_a_model_that_does_not_load_is_the_error(scenes, tmp_path):
 def test_a_loaded_model_cannot_be_sent(scenes, tmp_path):
     with pytest.raises(UsageError, match="cannot go to Ray"):
         run_map(scenes, tmp_path / "t.parquet", ray=True)
+
+
+def test_a_new_clusters_workers_have_the_users_home(scenes, tmp_path):
+    program = """
+import sys
+from pathlib import Path
+from crsr import map_scenes
+from tests.fakes import FakeCaptioner
+
+def load(**options):
+    Path("~/loaded").expanduser().touch()
+    return FakeCaptioner()
+
+print(map_scenes(sys.argv[1], sys.argv[2], captioner=load, ray=True).tiles)
+"""
+    (home := tmp_path / "home").mkdir()
+    call = [sys.executable, "-c", program, scenes / "b.tif", tmp_path / "t.gpkg"]
+    printed = subprocess.check_output(call, env=os.environ | {"HOME": str(home)}, text=True)
+    assert int(printed.split()[-1]) > 0
+    assert (home / "loaded").exists()
+
+
+def test_ray_is_not_started_where_it_would_face_the_network(cluster, monkeypatch):
+    monkeypatch.setattr(cluster.util, "get_node_ip_address", lambda: "192.0.2.1")
+    with pytest.raises(UsageError, match="imported before"), local_cluster():
+        pass
+
+
+def test_the_cluster_is_private_and_has_contacted_nobody(cluster, requests_made):
+    assert [node["NodeManagerAddress"] for node in cluster.nodes()] == ["127.0.0.1"]
+    assert requests_made == []

@@ -1,38 +1,47 @@
-"""The tile function on Ray Data. Workers read the scenes; only the driver writes."""
+"""Joining a Ray cluster, or starting a private one on this machine.
 
+Ray is imported on use, since it reads one of the settings below as it is imported.
+"""
+
+import ipaddress
 import logging
 import os
-import pickle
-from collections.abc import Generator, Iterator, Mapping, Sequence
+import site
+import tempfile
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
-from unittest.mock import patch
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from crsr.errors import CrsrError, UsageError, needs_extra
-from crsr.maps.captioning import ChunkCaptioner, Part
-from crsr.maps.planning import Chunk
-from crsr.maps.workers import Loader, ModelFacts
+from crsr.maps.workers import Loader, Workers
 
-with needs_extra("ray", "--ray"):
-    import ray
-    import ray.data
-    from ray.exceptions import RayError, RayTaskError
+if TYPE_CHECKING:
+    from crsr.inference.captioner import Captioner
+
+# Despite its name, this holds on Linux too. Without it Ray listens on every interface, and runs
+# code for whoever connects.
+_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_HOME = "USERPROFILE" if os.name == "nt" else "HOME"
 
 
 @contextmanager
-def connect(address: str | None, load: Loader, options: Mapping[str, Any]) -> Iterator["Cluster"]:
+def connect(address: str | None, load: Loader, options: Mapping[str, Any]) -> Iterator[Workers]:
     """Use the cluster that the caller has joined, the one at `address`, or a new local one."""
+    with _environment({} if address else _LOOPBACK_ONLY), needs_extra("ray", "--ray"):
+        import ray
+        from ray.exceptions import RayError, RayTaskError
+
+        from crsr.maps.ray_workers import RayWorkers
+
     with ExitStack() as cleanup:
         if not ray.is_initialized():
-            cleanup.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
-            cleanup.callback(ray.shutdown)
-            try:
-                _join(address) if address else start_local_cluster()
-            except (ConnectionError, ValueError) as error:
-                raise CrsrError(f"cannot reach Ray at {address or 'local'}: {error}") from error
+            cleanup.enter_context(_joined(address) if address else local_cluster())
+            if not address:
+                load = partial(_load_at_home, Path.home(), load)
         try:
-            yield Cluster(load, options)
+            yield RayWorkers(load, options)
         except RayError as error:
             cause = error.cause if isinstance(error, RayTaskError) else error
             if isinstance(cause, CrsrError):
@@ -40,74 +49,54 @@ def connect(address: str | None, load: Loader, options: Mapping[str, Any]) -> It
             raise CrsrError(f"the Ray job failed; the same command resumes it. {error}") from error
 
 
-def _join(address: str, **options: Any) -> None:
-    ray.init(address, logging_level=logging.WARNING, log_to_driver=False, **options)
+@contextmanager
+def local_cluster(**options: Any) -> Iterator[None]:
+    """Run Ray on loopback alone, where it contacts nobody. `options` go to `ray.init`."""
+    with _environment(_LOOPBACK_ONLY):
+        import ray
 
-
-def start_local_cluster(**options: Any) -> None:
-    """Start Ray on loopback alone. It has no public setting for either half of that."""
-    with (
-        # Otherwise it listens on every interface, and runs code for whoever connects.
-        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        # Even with statistics and dashboard off, this server probes cloud metadata addresses.
-        patch("ray._private.node.Node.start_api_server"),
-    ):
-        _join("local", include_dashboard=False, **options)
-
-
-class Cluster:
-    def __init__(self, load: Loader, options: Mapping[str, Any]) -> None:
-        resources = ray.cluster_resources()
-        self._needs: dict[str, Any]
-        cores = max(1, int(resources.get("CPU", 0)))
-        if str(options.get("device", "cpu")).startswith("cuda"):
-            self._size = int(resources.get("GPU", 0))
-            if not self._size:
-                raise UsageError("--device cuda needs a GPU, and the Ray cluster has none")
-            self._needs = {"num_gpus": 1, "num_cpus": 1}
-            options = {**options, "device": "cuda"}  # Ray shows each worker its own GPU only.
-        else:
-            threads = 2 if cores >= 4 else 1  # Half as many copies of the model in memory.
-            self._size, self._needs = cores // threads, {"num_cpus": threads}
-            options = {"threads": threads, **options}
-        self._load = partial(load, **options)
-        # A worker is asked, since the driver's machine may have no GPU.
-        describe = ray.remote(max_calls=1, **self._needs)(_describe)
-        self.model: ModelFacts = ray.get(describe.remote(self._load))
-
-    def parts(self, chunks: Sequence[Chunk]) -> Generator[Part, None, None]:
-        if not chunks:
-            return
-        work = [{"chunk": pickle.dumps(chunk)} for chunk in chunks]
-        dataset = ray.data.from_items(work, override_num_blocks=len(work))
-        dataset.context.enable_progress_bars = False
-        dataset.context.print_on_execution_start = False
-        logging.getLogger("ray.data").setLevel(logging.ERROR)
-        results: Any = dataset.map(
-            _Worker,
-            fn_constructor_args=(self._load, self.model),
-            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(self._size, len(work))),
-            **self._needs,
+    if not ipaddress.ip_address(ray.util.get_node_ip_address()).is_loopback:
+        [name] = _LOOPBACK_ONLY
+        raise UsageError(
+            "Ray was imported before crsr could keep it off the network. "
+            f"Set {name}=0 before importing it, or call ray.init yourself"
         )
-        for batch in results.iter_batches(
-            batch_size=None, prefetch_batches=0, batch_format="pyarrow"
-        ):
-            yield from map(pickle.loads, batch["part"].to_pylist())
+    with tempfile.TemporaryDirectory(prefix="crsr-ray-") as home, ExitStack() as cleanup:
+        # Even with statistics off, Ray asks the cloud metadata addresses where it is running,
+        # unless its home folder has a cluster's description. So it gets a home that has one.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        with _environment({**_LOOPBACK_ONLY, _HOME: home, "PYTHONUSERBASE": site.getuserbase()}):
+            cleanup.enter_context(_joined("local", include_dashboard=False, **options))
+        yield
 
 
-def _describe(load: Loader) -> ModelFacts:
-    return ModelFacts.of(load())
+@contextmanager
+def _joined(address: str, **options: Any) -> Iterator[None]:
+    import ray
+
+    with _environment({"RAY_USAGE_STATS_ENABLED": "0"}), ExitStack() as cleanup:
+        cleanup.callback(ray.shutdown)
+        try:
+            ray.init(address, logging_level=logging.WARNING, log_to_driver=False, **options)
+        except (ConnectionError, ValueError) as error:
+            hint = "" if address == "local" else " (run this on one of the cluster's nodes)"
+            raise CrsrError(f"cannot reach Ray at {address}{hint}: {error}") from error
+        yield
 
 
-class _Worker:
-    def __init__(self, load: Loader, model: ModelFacts) -> None:
-        captioner = load()
-        self._has_right_model = captioner.fingerprint == model.fingerprint
-        self._worker = ChunkCaptioner(captioner)
+def _load_at_home(home: Path, load: Loader, **options: Any) -> "Captioner":
+    """A local worker needs the user's home after all, for the caches and GDAL's settings."""
+    os.environ[_HOME] = str(home)
+    return load(**options)
 
-    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        if not self._has_right_model:
-            raise CrsrError("the cluster's machines hold different models under one name")
-        [part] = self._worker.parts([pickle.loads(row["chunk"])])
-        return {"part": pickle.dumps(part)}
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
