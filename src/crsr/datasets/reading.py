@@ -71,7 +71,7 @@ def captioned_images(table: Table, wanted: Wanted, images: Folder | None, seed: 
     captioned = [name for name in rows if any(written[name])]
     if not captioned:
         raise InputError(path, "no image in it has a caption")
-    check_spaced((text for texts in written.values() for text in texts), path)
+    check_spaced([text for texts in written.values() for text in texts], path)
 
     stated = stated_splits(path, rows, captioned)
     splits = stated or _seeded_splits(captioned, seed)

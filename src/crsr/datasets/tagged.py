@@ -5,6 +5,7 @@ import logging
 import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from crsr.datasets.dataset import Dataset, Entry, Window
@@ -23,7 +24,6 @@ log = logging.getLogger(__name__)
 _TAG_COLUMNS = ("main", "other", "unsure")
 # Any punctuation parts tags, so a list that pandas printed into a cell is read too.
 _TAG = re.compile(r"\w+")
-_PIXELS = re.compile(r"\d{1,9}(?=(\.0*)?$)")
 
 
 def read_references(
@@ -104,8 +104,8 @@ def _tags(row: Row, column: str, path: Path) -> frozenset[str]:
 def _window(row: Row, path: Path) -> Window | None:
     if not row.text("side"):  # `x` and `y` alone may be a place on the ground
         return None
-    numbers = [_PIXELS.match(row.text(name)) for name in Window._fields]
-    window = [int(number[0]) for number in numbers if number]
-    if len(window) < len(numbers) or not window[-1]:
-        raise InputError(path, f"{row.place}: x, y and side must be whole numbers of pixels")
-    return Window(*window)
+    with suppress(ValueError):
+        numbers = [float(row.text(name)) for name in Window._fields]
+        if all(number.is_integer() and number >= 0 for number in numbers) and numbers[-1]:
+            return Window(*map(int, numbers))
+    raise InputError(path, f"{row.place}: x, y and side must be whole numbers of pixels")

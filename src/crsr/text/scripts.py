@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from crsr.errors import InputError
 
@@ -14,6 +14,8 @@ _UNSPACED = re.compile(
 )
 # Thai does put spaces between phrases, which are longer than this.
 _LONGEST_MEAN_WORD = 8
+# So few captions move no score, and are no reason to refuse the rest.
+_STRAY_SHARE = 0.005
 
 
 def is_latin(texts: Iterable[str]) -> bool:
@@ -22,7 +24,7 @@ def is_latin(texts: Iterable[str]) -> bool:
     return text.isascii() or 2 * len(_LATIN.findall(text)) >= len(_LETTER.findall(text))
 
 
-def check_spaced(captions: Iterable[str], source: str | os.PathLike[str]) -> None:
+def check_spaced(captions: Sequence[str], source: str | os.PathLike[str]) -> None:
     """Raise `InputError` if captions do not part their words, as Chinese ones do not.
 
     Each would count as one word, so a caption one character from its reference would score 0.
@@ -38,6 +40,6 @@ def check_spaced(captions: Iterable[str], source: str | os.PathLike[str]) -> Non
         for caption in unspaced
         if " " not in caption or len(caption) > _LONGEST_MEAN_WORD * len(caption.split())
     ]
-    if 2 * len(run_together) > len(unspaced):
+    if len(run_together) > max(len(unspaced) / 2, _STRAY_SHARE * len(captions)):
         cause = f"text with no spaces between its words is not supported: {run_together[0][:40]!r}"
         raise InputError(source, f"{cause}. Put spaces between the words, or translate it")
