@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 STALE_DAYS = 30
 # Only these are ever deleted: `CRSR_CACHE` may name a folder that holds other things too.
-_DERIVED = re.compile(r"(views/\w{16}/\w\w/|stages/[a-z]+-|graphs/)[0-9a-f]{32}[-.][\w.]+")
+_DERIVED = re.compile(r"(views/\w{16}/\w\w/|stages/[a-z]+-|graphs/|images/)[0-9a-f]{32}[-.][\w.]+")
 
 # What lies beside an image or a layer, under its name, and is part of it.
 _COMPANION = re.compile(
@@ -111,7 +111,8 @@ def _writable(folder: Path) -> Path:
 def prune_cache() -> None:
     """Delete the large derived files that nothing has read for a month. All can be made again."""
     folder, oldest = cache_folder(), time.time() - STALE_DAYS * 86_400
-    for path in (p for name in ("views", "stages", "graphs") for p in (folder / name).rglob("*")):
+    kinds = ("views", "stages", "graphs", "images")
+    for path in (path for kind in kinds for path in (folder / kind).rglob("*")):
         if _DERIVED.fullmatch(path.relative_to(folder).as_posix()) and path.suffix != ".lock":
             with suppress(OSError):
                 if max((status := path.stat()).st_atime, status.st_mtime) < oldest:

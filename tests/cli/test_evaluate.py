@@ -55,6 +55,24 @@ def test_a_model_captions_images_from_another_folder(monkeypatch):
     assert "river" in Path("report.html").read_text("utf-8")  # a word that the refiner dropped
 
 
+@pytest.mark.parametrize(
+    ("table", "options", "model"),
+    [
+        ("image,caption\na.png,a road", [], "benchmark"),
+        ("image,caption\na.png,a road", ["--model", "mine"], "mine"),
+        ("image,main\na.png,road", [], "default"),
+    ],
+)
+def test_the_model_that_is_not_named_is_announced(monkeypatch, capsys, table, options, model):
+    monkeypatch.setattr("crsr.cli.evaluate.load_captioner", lambda args: FakeCaptioner(args.model))
+    Image.new("RGB", (32, 32), "red").save("a.png")
+    Path("one.csv").write_text(table)
+    assert main(["evaluate", "one.csv", *options]) == 0
+    printed = capsys.readouterr()
+    assert printed.out.startswith(f"fake ({model},")
+    assert (f"Scoring the `{model}` model" in printed.err) == (not options)
+
+
 def test_columns_are_named_in_one_option_or_several(capsys):
     Path("odd.csv").write_text('tile,"said, once",ours\na.png,Many planes,Many planes\n')
     call = ["evaluate", "odd.csv", "--predictions", "odd.csv", "--format", "json", "--columns"]

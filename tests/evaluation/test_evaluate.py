@@ -183,7 +183,7 @@ def test_an_empty_split_names_the_others(dataset):
         evaluate(dataset, split="val", predictions=TRUTH)
 
 
-def test_a_file_is_replaced_only_on_request_and_an_input_never(dataset, tmp_path):
+def test_a_file_is_replaced_only_on_request_and_an_input_never(dataset, images, tmp_path):
     old = tmp_path / "old"
     old.write_text("mine")
     with pytest.raises(UsageError, match="--overwrite"):
@@ -193,8 +193,9 @@ def test_a_file_is_replaced_only_on_request_and_an_input_never(dataset, tmp_path
     assert old.read_text() == "mine"
     evaluate(dataset, predictions=TRUTH, save_predictions=old, overwrite=True)
     assert TRUTH["a.png"] in old.read_text("utf-8")
-    with pytest.raises(UsageError, match="named twice"):
-        evaluate(dataset, predictions=TRUTH, save_predictions=dataset, overwrite=True)
+    for given in (dataset, tmp_path / "a.png"):
+        with pytest.raises(UsageError, match="is the input"):
+            evaluate(dataset, predictions=TRUTH, save_predictions=given, overwrite=True)
 
 
 def test_sydney_is_scored_from_its_corrected_tokens(benchmark_data):

@@ -18,7 +18,7 @@ from crsr.evaluation.predictions import Predictions, source_of, write_prediction
 from crsr.evaluation.results import TITLES, Evaluation
 from crsr.evaluation.running import check_images, run_model
 from crsr.evaluation.scoring import Scorer
-from crsr.files import refuse_to_replace
+from crsr.files import protect_inputs, refuse_to_replace
 from crsr.records import Caption
 from crsr.reports.evaluation import write_evaluation
 from crsr.reports.html import check_report_path
@@ -77,7 +77,8 @@ def evaluate(
     if not isinstance(dataset, Dataset):
         dataset = read_references(dataset, images=images, columns=columns)
     # All that can be refused is refused before the model runs.
-    _check_outputs(report, save_predictions, overwrite, [dataset.path, predictions, against])
+    inputs = [dataset.path, predictions, against, *(entry.path for entry in dataset.entries)]
+    _check_outputs(report, save_predictions, overwrite, inputs)
     if predictions is None and captioner is None:
         from crsr.inference.captioner import Captioner
 
@@ -116,13 +117,13 @@ def usual_model(dataset: Dataset) -> str:
         "Scoring the `benchmark` model, which writes in the style of RSICD and UCM. "
         "The other commands use `default`; --model names it, or another."
     )
-    return "default"
+    return "benchmark"
 
 
 def _usual_split(dataset: Dataset, captioner: "Captioner | None") -> str:
     if dataset.has_splits:
         return "test"
-    trained_on = getattr(captioner, "trained_on", {dataset.checksum: ""}) if captioner else {}
+    trained_on = captioner.trained_on if captioner else {}
     if dataset.checksum in trained_on:
         log.info("%s: the model was trained on it, so only its test split counts.", dataset.path)
         return "test"
@@ -134,17 +135,14 @@ def _usual_split(dataset: Dataset, captioner: "Captioner | None") -> str:
 
 
 def _check_outputs(
-    report: File | None, saved: File | None, overwrite: bool, inputs: Sequence[Predictions | None]
+    report: File | None, saved: File | None, overwrite: bool, inputs: Sequence[object]
 ) -> None:
     if report:
         check_report_path(report)
     if saved:
-        others = [Path(p).resolve() for p in (report, *inputs) if isinstance(p, str | os.PathLike)]
-        # A dataset may be a folder, whose files are all inputs.
-        if Path(saved).is_dir() or any(map(Path(saved).resolve().is_relative_to, others)):
-            raise UsageError(
-                f"{saved} is a folder, is named twice or is in the dataset; choose another"
-            )
+        if Path(saved).is_dir() or (report and Path(saved).resolve() == Path(report).resolve()):
+            raise UsageError(f"{saved} is a folder or is named twice; save predictions elsewhere")
+        protect_inputs(saved, inputs)
         refuse_to_replace(Path(saved), overwrite)
 
 
