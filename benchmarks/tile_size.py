@@ -12,13 +12,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.data import dataset, model_for_validation, validation_entries
+from benchmarks.data import model_for_validation, validation_entries
 from benchmarks.paired import compared, scored
 from crsr import Captioner
 from crsr.cli.options import band_numbers
 from crsr.imagery.scene import Scene
 from crsr.imagery.tiling import TileGrid, TileSize, read_tiles
-from crsr.training.corpus import Corpus
 
 METRES = (50, 75, 100, 150, 225, 300, 450)
 PIXELS = (32, 48, 64, 96, 128)

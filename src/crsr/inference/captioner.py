@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from crsr.config import with_settings
-from crsr.errors import InputError, needs_extra
+from crsr.errors import InputError, UsageError, needs_extra
 from crsr.imagery.picture import ImageSource, Picture, fit_square
 from crsr.imagery.reading import read_image
 from crsr.inference.clip_tokens import ClipTokenizer
@@ -19,6 +19,7 @@ from crsr.inference.encoder import Encoder, OnnxEncoder
 from crsr.inference.engine import Floats
 from crsr.inference.folder import BUNDLED_MODELS, ModelFolder
 from crsr.inference.heads.base import Findings, Head
+from crsr.inference.heads.tags import TagsHead
 from crsr.inference.pipeline import Pipeline
 from crsr.parallel import allowed_cores, ordered_map
 from crsr.records import Caption
@@ -141,6 +142,16 @@ class Captioner:
         """Unit rows, to compare with those of images by dot product."""
         tokens = self._tokenizer([texts] if isinstance(texts, str) else texts)
         return np.array([self.pipeline.encoder.encode_text(row) for row in tokens], np.float32)
+
+    def tag_embeddings(self, embeddings: Floats) -> tuple[list[str], Floats]:
+        """The tags' names, and their probabilities [vectors, tags], from stored vectors alone.
+
+        Raises UsageError unless the model has a tags head that reads nothing else.
+        """
+        head = self.pipeline.head("tags") if "tags" in self.heads else None
+        if not isinstance(head, TagsHead) or head.reads != ["embeddings"]:
+            raise UsageError(f"the model {self.name} cannot tell tags from stored vectors")
+        return head.names, head.judge(embeddings.astype(np.float32, copy=False)).present
 
     @cached_property
     def _tokenizer(self) -> ClipTokenizer:

@@ -1,8 +1,6 @@
 """Labelled tiles: windows of public images, and what is known to be in each."""
 
-import csv
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from PIL import Image
 
 from crsr.files import checksum, digest_of
 from crsr.imagery.picture import Pixels
+from crsr.text.tile_labels import Labels
 from crsr.training.encoder.conditions import under_other_conditions
 from crsr.training.encoder.trunk_cache import View
 
@@ -23,12 +22,9 @@ class Tile:
     path: Path
     window: tuple[int, int, int] | None
     """Left, top and side in pixels; None for the whole image."""
-    main: frozenset[str] = frozenset()
-    present: frozenset[str] = frozenset()
-    """With the main tags."""
-    judged: frozenset[str] = frozenset()
-    """The tags that are known to be present or absent."""
+    labels: Labels = field(default=Labels(frozenset(), known=frozenset()))
     covers: str = ""
+    """Tenths of each cover, as the guide writes them."""
     caption: str = ""
 
     def pixels(self) -> Pixels:
@@ -44,8 +40,3 @@ class Tile:
 
     def _varied(self, seed: int) -> Pixels:
         return under_other_conditions(self.pixels(), seed)
-
-
-def read_rows(path: Path) -> Sequence[dict[str, str]]:
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
