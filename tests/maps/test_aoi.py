@@ -172,3 +172,13 @@ def test_a_true_curve_is_an_area(tmp_path):
 def test_a_table_of_longitudes_and_latitudes_is_an_area(tmp_path):
     (tmp_path / "sites.csv").write_text("Site;Latitude;Longitude\r\nmine;45,1532;15,0012\r\n")
     assert colours_in(tmp_path / "sites.csv", tmp_path) == ["green"]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("n/a,45.1", "not a number.*record 2.*lon"), ("45.1,115.2", "has a latitude of 115.2")],
+)
+def test_a_table_with_a_wrong_coordinate_is_not_half_used(tmp_path, row, cause):
+    (tmp_path / "sites.csv").write_text(f"lon,lat\n15.0012,45.1532\n{row}\n")
+    with pytest.raises(InputError, match=cause):
+        colours_in(tmp_path / "sites.csv", tmp_path)

@@ -49,8 +49,8 @@ _CSV_OPTIONS = {
 _CSV_DEGREES = {"longitude", "lon", "lng", "long"}
 _CSV_PLACE = {*_CSV_DEGREES, "latitude", "lat", "x", "y", "wkt"}
 # GDAL gives every KML placemark these, whether or not the file has them.
-_KML_SETTINGS = {"altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"}
-_KML_EXTRAS = {"id", "Name", "description", "timestamp", "begin", "end"}
+_KML_SETTINGS = {"id", "altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"}
+_KML_EXTRAS = {"Name", "description", "timestamp", "begin", "end"}
 STYLE_FIELD = "OGR_STYLE"
 
 
@@ -119,32 +119,40 @@ def read(
 ) -> Features:
     """One layer. Curves become lines, unless `fast`, which is for layers that can have none."""
     suffix = Path(dataset).suffix.lower()
-    options: dict[str, Any] = {"layer": layer, **(_CSV_OPTIONS if suffix == ".csv" else {})}
+    if suffix == ".csv":
+        return _read_csv(dataset, columns)
     # Through Arrow, GDAL garbles a FlatGeobuf's missing shapes and overlooks a cut Shapefile.
-    fast = fast and suffix not in (".fgb", ".shp", ".csv")
-    table = pa.table({})
-    if fast or columns is None or columns:
-        facts, table = pyogrio.read_arrow(dataset, columns=columns, read_geometry=fast, **options)
-    if fast:
+    if fast and suffix not in (".fgb", ".shp"):
+        facts, table = pyogrio.read_arrow(dataset, layer, columns=columns)
         wkb, table = table.columns[-1], table.remove_column(table.num_columns - 1)
     else:
-        wanted: list[str] | None = None if suffix == ".csv" else []
-        facts, _, wkb, _ = pyogrio.raw.read(dataset, columns=wanted, force_2d=True, **options)
-    if wkb is None:
-        raise ValueError("it has no shapes, and no columns named longitude and latitude")
-    crs = _crs_of(facts["crs"])
-    if suffix == ".csv":
-        if crs is None and _CSV_DEGREES & {name.lower() for name in facts["fields"]}:
-            crs = LON_LAT
-        table = table.select(
-            [name for name in table.column_names if name.lower() not in _CSV_PLACE]
-        )
-    elif suffix == ".kml":
-        unused = {
-            n for n in _KML_EXTRAS & {*table.column_names} if table[n].null_count == len(table)
-        }
-        unused |= {*_KML_SETTINGS, "id", STYLE_FIELD}
+        facts, _, wkb, _ = pyogrio.raw.read(dataset, layer, columns=[], force_2d=True)
+        table = pa.table({})
+        if columns is None or columns:
+            _, table = pyogrio.read_arrow(dataset, layer, columns=columns, read_geometry=False)
+    if suffix == ".kml":
+        empty = {name for name in table.column_names if table[name].null_count == len(table)}
+        unused = {*_KML_SETTINGS, STYLE_FIELD} | (_KML_EXTRAS & empty)
         table = table.select([name for name in table.column_names if name not in unused])
+    table.validate(full=True)  # GDAL passes on text in any encoding as if it were UTF-8.
+    return Features(with_geometry(table, wkb), _crs_of(facts["crs"]))
+
+
+def _read_csv(dataset: str, columns: Sequence[str] | None) -> Features:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        facts, table = pyogrio.read_arrow(dataset, **_CSV_OPTIONS)
+    if faults := [str(w.message) for w in caught if "Invalid value" in str(w.message)]:
+        raise ValueError(f"a coordinate is not a number. {faults[0].partition('. ')[0]}")
+    if facts["geometry_type"] is None:
+        raise ValueError("its first line names no columns longitude and latitude")
+    wkb, table = table.columns[-1], table.remove_column(table.num_columns - 1)
+    crs = _crs_of(facts["crs"])
+    if crs is None and _CSV_DEGREES & {name.lower() for name in table.column_names}:
+        crs = LON_LAT
+    names = [name for name in table.column_names if name.lower() not in _CSV_PLACE]
+    table = table.select([name for name in names if columns is None or name in columns])
+    table.validate(full=True)
     return Features(with_geometry(table, wkb), crs)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyogrio
+import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import CRSError
 from shapely.errors import ShapelyError
@@ -40,7 +41,11 @@ def read_every_layer(path: Path, columns: Sequence[str] | None = None) -> list[F
             with ogr.datasets_in(path) as datasets:
                 layers = [ogr.read(d, name, columns) for d in datasets for name in ogr.layers_of(d)]
         for layer in layers:
-            shapes_of(layer.table)  # A damaged shape is this file's fault, so it is found here.
+            latitudes = shapely.get_coordinates(shapes_of(layer.table))[:, 1]
+            # GeoJSON is in degrees unless it says otherwise, and people do save metres in it.
+            if layer.crs and layer.crs.is_geographic and (abs(latitudes) > 90.001).any():
+                worst = latitudes[abs(latitudes).argmax()]
+                raise InputError(path, f"should be in degrees, and has a latitude of {worst:g}")
         return layers
 
 
