@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from crsr.reports.explanation import write_explanations as write_explanations
     from crsr.training.train import train as train
     from crsr.web.app import create_app as create_app
+    from crsr.web.report import write_report as write_report
     from crsr.web.server import serve as serve
 
 # Imported on first use, so that `crsr --help` waits for neither NumPy nor PyTorch.
@@ -50,6 +51,7 @@ _HOMES = {
     "train": "training.train",
     "write_explanations": "reports.explanation",
     "write_hits": "maps.search",
+    "write_report": "web.report",
 }
 _EXTRAS = {"create_app": "serve", "serve": "serve", "train": "train"}
 

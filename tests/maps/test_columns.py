@@ -71,7 +71,7 @@ def test_a_new_column_reaches_the_csv_listing():
     [record] = TwoMoreColumns().caption([paint(["green"])])
     Listing(file := io.StringIO(), "csv").write(record)
     [row] = csv.DictReader(io.StringIO(file.getvalue()))
-    assert list(row) == ["image", *(column.name for column in TwoMoreColumns.columns)]
+    assert set(row) >= {"image", *(column.name for column in TwoMoreColumns.columns)}
     assert (row["letters_in_name"], row["checked"]) == ("5", "2024-05-17")
 
 

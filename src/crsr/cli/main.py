@@ -17,6 +17,7 @@ COMMANDS = {
     "caption": "describe images in words",
     "map": "turn whole scenes into a layer of captioned tiles",
     "search": "find a layer's tiles by describing them",
+    "report": "write a layer as one page to send to a colleague",
     "serve": "open the browser page and its JSON API",
     "train": "train a model on captioned images",
     "evaluate": "score a model or a predictions file",

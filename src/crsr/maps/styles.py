@@ -59,10 +59,11 @@ class Style:
             return cls("in_domain", legend, tip, opacity=0.15)
         return cls(None, [Swatch(None, "tile", ACCENT)], tip, opacity=0.15)
 
-    def colours(self, table: pa.Table) -> list[str]:
-        """Each row's colour."""
+    def swatches_of(self, table: pa.Table) -> list[int]:
+        """Each row's place in the legend. The last swatch also takes the rows that fit none."""
         values = table[self.column].to_pylist() if self.column else [None] * len(table)
-        return [next((s.colour for s in self.legend if s.takes(x)), UNKNOWN) for x in values]
+        last = len(self.legend) - 1
+        return [next((n for n, s in enumerate(self.legend) if s.takes(x)), last) for x in values]
 
     def to_qml(self, geometry_type: str) -> str:
         """As a QGIS style for a layer of that geometry type."""

@@ -99,7 +99,8 @@ def write_draft(draft: Path, destination: Path, contents: Contents) -> None:
 def _styled(table: pa.Table, style: Style) -> pa.Table:
     """With the fields from which GDAL takes a placemark's colours and name."""
     alpha = f"{round(255 * style.opacity):02x}"
-    looks = [f"PEN(c:{colour},w:1px);BRUSH(fc:{colour}{alpha})" for colour in style.colours(table)]
+    brushes = [f"PEN(c:{s.colour},w:1px);BRUSH(fc:{s.colour}{alpha})" for s in style.legend]
+    looks = [brushes[number] for number in style.swatches_of(table)]
     if style.tip and free_name("Name", table.column_names) == "Name":
         table = table.append_column("Name", table[style.tip].cast(pa.string()))
     return table.append_column(ogr.STYLE_FIELD, pa.array(looks, pa.string()))
