@@ -27,6 +27,11 @@ def under_other_conditions(pixels: Pixels, seed: int) -> Pixels:
     return fill_gaps(pixels, _past_an_edge(random)) if random.random() < 0.06 else pixels
 
 
+def in_other_light(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """Other conditions that leave every pixel in its place, so that a mask still fits."""
+    return fit_square(np.asarray(_resampled(_relit(Image.fromarray(pixels), random), random)), SIZE)
+
+
 def _relit(image: Image.Image, random: np.random.Generator) -> Image.Image:
     if random.random() < 0.15:  # As 16-bit scenes are, each band on its own.
         image = ImageOps.autocontrast(image, cutoff=random.uniform(0, 2))
