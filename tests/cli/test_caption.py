@@ -92,6 +92,12 @@ def test_explain_writes_a_page_from_the_same_pass(capsys, captioner):
     assert all(text in page for text in ("photos/green.png", "photos/red.png", "river"))
 
 
+def test_explain_names_the_files_that_failed():
+    Path("photos/0.png").touch()
+    assert main(["caption", "photos", "--explain", "report.html"]) == 1
+    assert "photos/0.png: the file is empty" in Path("report.html").read_text()
+
+
 def test_explain_does_not_replace_a_users_file(captioner):
     Path("report.html").write_text("mine")
     assert main(["caption", "photos", "--explain", "report.html"]) == 2

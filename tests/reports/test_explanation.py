@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crsr.errors import UsageError
+from crsr.errors import InputError, UsageError
 from crsr.reports.explanation import caption_card, write_explanations
 from tests.reports.samples import MARKUP, Page, explained
 
@@ -19,6 +19,36 @@ def test_card_shows_each_step():
     assert page.texts("crsr-dropped") == ["river"]
     assert page.texts("crsr-added") == ["runway"]
     assert page.tagged("progress")[0]["value"] == "0.72"
+
+
+def test_each_step_is_explained_in_visible_words():
+    page = Page(caption_card(explained()))
+    assert len(page.tagged("dt")) == len(page.tagged("small")) == 5
+    assert page.texts("crsr-most") == ["Most at", "planes 20%", "planes 90%"]
+
+
+def test_a_word_of_the_caption_is_never_shown_as_dropped():
+    steps = replace(explained().explanation, kept=("airport",), dropped=("planes", "river"))
+    page = Page(caption_card(explained(explanation=steps)))
+    assert (page.texts("crsr-dropped"), page.texts("crsr-doubted")) == (["river"], ["planes"])
+
+
+def test_card_shows_the_tags_and_the_reason():
+    page = Page(caption_card(explained(tags={"parking_lot": 0.91, "cars": 0.5, "road": 0.2})))
+    assert page.texts("crsr-tag") == ["parking lot 91%", "cars 50%"]
+    assert page.texts("crsr-unlikely") == ["road 20%"]
+    page = Page(caption_card(explained(in_domain=False, reason="a class map")))
+    assert page.texts("crsr-reason") == ["a class map"]
+    assert not page.tagged("progress")
+
+
+def test_a_report_lists_the_files_that_failed(tmp_path):
+    results = [InputError(MARKUP, "the file is empty"), explained()]
+    write_explanations(results, tmp_path / "report.html")
+    page = Page((tmp_path / "report.html").read_text("utf-8"))
+    assert page.tagged("h2")[0]["text"] == "1 file could not be captioned"
+    assert page.texts("failure") == [f"{MARKUP}: the file is empty"]
+    assert page.texts("crsr-name") == ["apron.jpg"]
 
 
 def test_attention_has_a_row_for_each_caption_word():

@@ -18,6 +18,9 @@ def test_an_upload_gets_the_record_that_the_command_line_prints(client):
         "caption": "a green field",
         "concepts": ["green", "field"],
         "in_domain": True,
+        "reason": None,
+        "label": None,
+        "tags": {},
     }
 
 

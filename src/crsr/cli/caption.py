@@ -41,15 +41,14 @@ def run(args: argparse.Namespace) -> int:
     captioner = options.load_captioner(args)
     failures = 0
 
-    def successes(results: Iterable["Caption | InputError"]) -> Iterator["Caption"]:
+    def reported(results: Iterable["Caption | InputError"]) -> Iterator["Caption | InputError"]:
         nonlocal failures
         for result in results:
             if isinstance(result, InputError):
                 failures += 1
                 with tqdm.external_write_mode(file=sys.stderr):
                     log.error("crsr: %s", printable(str(result)))
-            else:
-                yield result
+            yield result
 
     results = captioner.stream(
         find_images(args.images), bands=args.bands, explain=args.explain is not None
@@ -58,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     is_quiet = not sys.stderr.isatty() or (args.output is None and sys.stdout.isatty())
     total = None if is_quiet else sum(1 for _ in find_images(args.images))
     with tqdm(results, total=total, unit="image", leave=False, disable=is_quiet) as progress:
-        _write(successes(progress), args)
+        _write(reported(progress), args)
     return 1 if failures else 0
 
 
@@ -81,17 +80,22 @@ def _check_destinations(args: argparse.Namespace) -> None:
             raise UsageError(f"-o and --explain both name {args.output}")
 
 
-def _write(captions: Iterator["Caption"], args: argparse.Namespace) -> None:
-    first = next(captions, None)
-    if first is None:  # A run with no result leaves no file, and replaces none.
+def _write(results: Iterator["Caption | InputError"], args: argparse.Namespace) -> None:
+    first = []
+    for result in results:
+        first.append(result)
+        if not isinstance(result, InputError):
+            break
+    else:  # A run with no caption leaves no file, and replaces none.
         return
     with open_listing(args.output) if args.output else nullcontext(sys.stdout) as file:
         listing = Listing(file, args.format or format_of(args.output))
 
-        def listed() -> Iterator["Caption"]:
-            for caption in chain([first], captions):
-                listing.write(caption)
-                yield caption
+        def listed() -> Iterator["Caption | InputError"]:
+            for result in chain(first, results):
+                if not isinstance(result, InputError):
+                    listing.write(result)
+                yield result
 
         if args.explain:
             from crsr.reports.explanation import write_explanations

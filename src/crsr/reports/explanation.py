@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 
+from crsr.errors import InputError
 from crsr.records import Caption
 from crsr.reports.html import templates, write_page
 
@@ -20,6 +21,16 @@ def caption_card(caption: Caption, *, styled: bool = True) -> str:
     return templates().get_template("fragment.html").render(record=caption, styled=styled)
 
 
-def write_explanations(captions: Iterable[Caption], path: str | os.PathLike[str]) -> None:
-    """Write one self-contained page with a card for each caption, taking them one at a time."""
+def write_explanations(
+    captions: Iterable[Caption | InputError], path: str | os.PathLike[str]
+) -> None:
+    """Write one self-contained page with a card for each caption, taking them one at a time.
+
+    Args:
+        captions: As `Captioner.stream` gives them. The files that failed are listed at the top.
+        path: The page. It replaces an earlier report, and no other kind of file.
+
+    Raises:
+        UsageError: `path` holds something other than a report.
+    """
     write_page("explanations.html", path, records=captions)

@@ -13,6 +13,7 @@ from PIL import Image
 
 from crsr.errors import UsageError
 from crsr.files import atomic_path
+from crsr.records import LIKELY, Explanation
 
 PICTURE_SIDE = 256
 HEAT_LEVELS = 9
@@ -36,6 +37,11 @@ def heat_levels(weights: NDArray[np.float32]) -> list[list[int]]:
     return levels
 
 
+def dropped_yet_said(explanation: Explanation) -> list[str]:
+    """What was dropped and is in the caption all the same, as some models' decoders allow."""
+    return [word for word in explanation.dropped if word in explanation.words]
+
+
 def readable(text: str) -> str:
     """`text` with the undecodable bytes that a file name may hold spelled out."""
     return text.encode(errors="backslashreplace").decode()
@@ -51,6 +57,8 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(data_url=data_url, heat_levels=heat_levels, readable=readable)
+    environment.filters.update(dropped_yet_said=dropped_yet_said)
+    environment.globals.update(LIKELY=LIKELY)
     return environment
 
 
