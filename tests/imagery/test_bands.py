@@ -31,17 +31,19 @@ def test_bands_that_the_file_names(described, expected):
     assert choose_bands("a.tif", described, None) == expected
 
 
-@pytest.mark.parametrize("count", [3, 4])
-def test_untagged_bytes_are_rgb_and_the_run_says_so(caplog, count):
+@pytest.mark.parametrize(
+    ("count", "dtype"), [(3, "uint8"), (4, "uint8"), (3, "uint16"), (3, "float32")]
+)
+def test_untagged_bands_are_rgb_and_the_run_says_so(caplog, count, dtype):
     with caplog.at_level(logging.INFO, "crsr"):
-        assert choose_bands("a.tif", bands("," * (count - 1), dtype="uint8"), None) == (1, 2, 3)
+        assert choose_bands("a.tif", bands("," * (count - 1), dtype=dtype), None) == (1, 2, 3)
     assert "a.tif: no colour tags" in caplog.text
 
 
 @pytest.mark.parametrize(
     "described",
     [
-        bands(",,"),
+        bands("VV,VH,ratio"),
         bands(",,,"),
         bands(",,,,", dtype="uint8"),
         bands("VV,VH"),
@@ -52,7 +54,7 @@ def test_untagged_bytes_are_rgb_and_the_run_says_so(caplog, count):
     ],
 )
 def test_a_guess_that_could_be_wrong_is_not_made(described):
-    with pytest.raises(InputError, match=rf"{len(described)} uint\d+ bands \(1 .*--bands \d"):
+    with pytest.raises(InputError, match=rf"{len(described)} uint\d+ bands \(1 .*--bands R,G,B$"):
         choose_bands("a.tif", described, None)
 
 

@@ -81,13 +81,13 @@ def test_a_16_bit_png_of_sensor_counts_is_not_black(tmp_path):
     assert 90 < read_image(path).pixels.mean() < 160
 
 
-def test_transparent_parts_are_not_black(tmp_path):
+def test_transparent_margins_are_cropped_and_holes_are_not_black(tmp_path):
     rgba = np.dstack([GROUND, np.full(GROUND.shape[:2], 255, np.uint8)])
-    rgba[:, :40] = 0
+    rgba[:, :40] = rgba[30:50, 60:70] = 0
     Image.fromarray(rgba).save(path := tmp_path / "a.png")
     pixels = read_image(path).pixels
-    np.testing.assert_array_equal(pixels[:, 40:], GROUND[:, 40:])
-    assert (pixels[:, :40] == GROUND[:, 40:].mean(axis=(0, 1)).round()).all()
+    np.testing.assert_array_equal(pixels[:30], GROUND[:30, 40:])
+    assert (pixels[30:50, 20:30] == GROUND[rgba[..., 3] > 0].mean(axis=0).round()).all()
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_scenes(real_rasters, start, wanted, bands, resolution, ground, describa
 
 
 def test_eight_unnamed_bands_need_a_choice(real_rasters):
-    with pytest.raises(InputError, match=r"8 int16 bands .* --bands 5,3,2"):
+    with pytest.raises(InputError, match=r"8 int16 bands .* --bands R,G,B$"):
         read_image(named(real_rasters, "worldview"))
 
 

@@ -167,7 +167,7 @@ def test_radar_phase_is_refused(tmp_path):
 
 
 def test_a_nodata_value_that_the_type_cannot_hold_masks_nothing(tmp_path):
-    path = write_raster(tmp_path / "a.tif", painted(GROUND[..., 0], CORNER, 241))  # -9999 % 256
+    path = write_raster(tmp_path / "a.tif", painted(GROUND[..., 0], np.s_[50:90, 50:90], 241))
     nodata = '<PAMRasterBand band="1"><NoDataValue>-9999</NoDataValue></PAMRasterBand>'
     (tmp_path / "a.tif.aux.xml").write_text(f"<PAMDataset>{nodata}</PAMDataset>")
     assert read_whole(path)[1].all()

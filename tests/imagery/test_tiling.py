@@ -12,7 +12,7 @@ from PIL import Image
 from rasterio.transform import Affine
 
 from crsr.errors import InputError, UsageError
-from crsr.imagery import tiling
+from crsr.imagery import grids
 from crsr.imagery.picture import fit_square
 from crsr.imagery.reading import read_image
 from crsr.imagery.scene import Scene
@@ -135,14 +135,14 @@ def test_the_default_tile_is_square_on_the_ground(tmp_path):
     with Scene.open(write_sparse(tmp_path / "a.tif", 9000, **degrees)) as scene:
         window = TileGrid.of(scene).window(0)
     sides = (window.width * 0.1674, window.height * 0.3342)
-    assert sides == pytest.approx([tiling.DEFAULT_TILE_METRES] * 2, rel=0.01)
+    assert sides == pytest.approx([grids.DEFAULT_TILE_METRES] * 2, rel=0.01)
 
 
 def test_a_size_in_metres_never_gives_too_few_pixels(tmp_path, caplog):
     with Scene.open(write_sparse(tmp_path / "a.tif", 2000, transform=utm(10))) as scene:
-        assert TileGrid.of(scene).window(0).width == tiling.MIN_TILE_PIXELS
+        assert TileGrid.of(scene).window(0).width == grids.MIN_TILE_PIXELS
         assert caplog.text == ""
-        assert TileGrid.of(scene, TileSize(50, "m")).window(0).width == tiling.MIN_TILE_PIXELS
+        assert TileGrid.of(scene, TileSize(50, "m")).window(0).width == grids.MIN_TILE_PIXELS
         assert "50m is under" in caplog.text
         with pytest.raises(UsageError, match="overlap"):
             TileGrid.of(scene, overlap=1)
@@ -157,7 +157,7 @@ def test_a_plain_chip_is_one_tile_with_the_pixels_that_caption_sees(tmp_path):
         with pytest.raises(InputError, match="256px"):
             TileGrid.of(scene, TileSize(150, "m"))
     np.testing.assert_array_equal(tile.picture.pixels, fit_square(read_image(path).pixels, 224))
-    assert tile.corners.tolist() == [[0, 0], [800, 0], [800, 600], [0, 600]]
+    assert tile.corners.tolist() == [[0, 0], [0, 600], [800, 600], [800, 0]]
 
 
 def test_strips_are_read_once_for_a_row_of_tiles(tmp_path, monkeypatch):

@@ -10,7 +10,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     # Before Python 3.14, argparse takes a western box such as `-115.3,36.1,...` for an option.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument(
-        "scenes", metavar="SCENE_OR_FOLDER", nargs="+", help="rasters, folders of them, or URLs"
+        "scenes",
+        metavar="SCENE_OR_FOLDER",
+        nargs="+",
+        help="rasters, folders, archives, URLs, STAC items, catalogues or APIs, or map services",
     )
     parser.add_argument(
         "-o",
@@ -37,6 +40,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE_OR_BOX",
         help="map only the tiles that meet a vector file's shapes, or WEST,SOUTH,EAST,NORTH",
     )
+    parser.add_argument(
+        "--grid",
+        choices=("scene", "ground"),
+        help="count tiles from each scene's corner, or fix them to the ground so that flights "
+        "share them (default: scene, but ground for a world-wide service)",
+    )
+    parser.add_argument(
+        "--no-mosaic",
+        dest="mosaic",
+        action="store_false",
+        help="tile adjoining files one by one, not as one scene",
+    )
+    parser.add_argument(
+        "--dates",
+        metavar="FROM/TO",
+        help="take only scenes of these days, as 2020, 2020-06/2020-08 or 2020-06-15/..",
+    )
+    parser.add_argument(
+        "--max-cloud", type=float, metavar="PERCENT", help="take only STAC items this clear"
+    )
+    parser.add_argument(
+        "--max-requests",
+        type=options.positive_int,
+        metavar="N",
+        help="refuse a job that would send map services more requests (default: 10,000)",
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace the layer if it exists")
     parser.add_argument(
         "--ray",
@@ -51,6 +80,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from crsr.maps.mapping import map_scenes
+    from crsr.maps.settings import MAX_REQUESTS
 
     summary = map_scenes(
         args.scenes,
@@ -59,6 +89,11 @@ def run(args: argparse.Namespace) -> int:
         overlap=args.overlap,
         bands=args.bands,
         aoi=args.aoi,
+        grid=args.grid,
+        mosaic=args.mosaic,
+        dates=args.dates,
+        max_cloud=args.max_cloud,
+        max_requests=args.max_requests or MAX_REQUESTS,
         overwrite=args.overwrite,
         model_options=options.model_options(args),
         ray=args.ray,

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
 from crsr.errors import InputError
-from crsr.imagery.finding import IMAGE_SUFFIXES, find_images
+from crsr.imagery.finding import image_files
 
 _IMAGE_FOLDER = re.compile(r"image|img|photo|picture|tile|chip", re.IGNORECASE)
 _SPLIT_FOLDER = re.compile(
@@ -62,10 +62,9 @@ def _usual_places(beside: Path) -> Iterator[tuple[Path, list[Path]]]:
 def _search(filenames: Sequence[str], searched: Sequence[Path]) -> dict[str, Path]:
     """Match names to the ends of paths, whatever their letter case, with or without a suffix."""
     by_name: dict[str, list[Path]] = {}
-    for path in map(Path, find_images(searched)):
-        if path.suffix.lower() in IMAGE_SUFFIXES:
-            for name in (path.name, path.stem):
-                by_name.setdefault(_folded(name), []).append(path)
+    for path in image_files(searched):
+        for name in (path.name, path.stem):
+            by_name.setdefault(_folded(name), []).append(path)
 
     # Absolute paths come from another machine: only what tells them apart is of use here.
     absolute = {name for name in filenames if PureWindowsPath(name).root}

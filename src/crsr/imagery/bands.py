@@ -2,16 +2,19 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from crsr.errors import InputError
 
 log = logging.getLogger(__name__)
 
+CHOOSE_BANDS = "Look them up for its sensor, and give their numbers as --bands R,G,B"
+
 _COLOURS = ("red", "green", "blue")
 _INFRARED = re.compile(r"infra|\b(?:n|sw)?ir\b")
 _NEIGHBOURING_COLOUR = re.compile(r"edge|coastal|deep|ultra|green i\b")
+_NAMELESS = ("", "band", "layer", "channel")
 _MOST_LISTED = 16
 
 
@@ -46,8 +49,16 @@ class Band:
         return f"{self.number} {self.description or tag}"
 
 
-def choose_bands(name: str, bands: Sequence[Band], wanted: Sequence[int] | None) -> tuple[int, ...]:
-    """Three band numbers, or one for grey. Raises InputError rather than make a poor guess."""
+def choose_bands(
+    name: str,
+    bands: Sequence[Band],
+    wanted: Sequence[int] | None,
+    varies: Callable[[int], bool] = lambda number: True,
+) -> tuple[int, ...]:
+    """Three band numbers, or one for grey. Raises InputError rather than make a poor guess.
+
+    `varies` says whether a band has any picture in it. It is asked only as a last resort.
+    """
     if wanted is not None:
         if len(wanted) not in (1, 3) or not all(1 <= number <= len(bands) for number in wanted):
             asked = ",".join(map(str, wanted))
@@ -57,20 +68,31 @@ def choose_bands(name: str, bands: Sequence[Band], wanted: Sequence[int] | None)
     if len(data) == 1:
         return (data[0].number,)
     # Descriptions come first: somebody wrote them, while GDAL tags any three bytes as RGB.
-    if chosen := _named([band.described_colour for band in bands]) or _satellite_rgb(bands):
+    if chosen := _named([band.described_colour for band in bands]) or satellite_rgb(bands):
         return chosen
-    contradicted = any(band.is_infrared or band.described_colour for band in bands[:3])
-    if not contradicted and (chosen := _named([band.tag for band in bands])):
-        return chosen
-    if not contradicted and len(data) in (3, 4) and all(band.dtype == "uint8" for band in bands):
-        log.info("%s: no colour tags; reading bands 1, 2 and 3 as red, green and blue", name)
-        return (1, 2, 3)
-    example = {2: "1", 8: "5,3,2"}.get(len(bands), "3,2,1" if len(bands) < 7 else "4,3,2")
+    if not any(band.is_infrared or band.described_colour for band in bands[:3]):
+        if chosen := _named([band.tag for band in bands]):
+            return chosen
+        if not (chosen := _in_order(data)) and len(data) <= _MOST_LISTED:
+            chosen = _in_order([band for band in data if varies(band.number)])
+        if chosen:
+            colours = "red, green and blue" if len(chosen) == 3 else "grey"
+            listed = ",".join(map(str, chosen))
+            log.info("%s: no colour tags; reading bands %s as %s", name, listed, colours)
+            return chosen
     raise InputError(
         name,
-        f"it does not say which are red, green and blue of its {_listing(bands)}. "
-        f"Choose them, as in --bands {example}",
+        f"it does not say which are red, green and blue of its {_listing(bands)}. {CHOOSE_BANDS}",
     )
+
+
+def _in_order(bands: Sequence[Band]) -> tuple[int, ...] | None:
+    """The first bands, where nothing else is likely. Four deep ones often begin with blue."""
+    if all(band.dtype == "uint8" for band in bands):
+        fits = len(bands) in (1, 3, 4)
+    else:
+        fits = len(bands) in (1, 3) and all(band.words in _NAMELESS for band in bands)
+    return tuple(band.number for band in bands[:3]) if fits else None
 
 
 def find_alpha(bands: Sequence[Band], chosen: Sequence[int]) -> int | None:
@@ -85,7 +107,7 @@ def _named(names: Sequence[str | None], wanted: Sequence[str] = _COLOURS) -> tup
     return tuple(names.index(name) + 1 for name in wanted)
 
 
-def _satellite_rgb(bands: Sequence[Band]) -> tuple[int, ...] | None:
+def satellite_rgb(bands: Sequence[Band]) -> tuple[int, ...] | None:
     """B4, B3 and B2, if the names are those of Sentinel-2, or of Landsat 8 or 9.
 
     A plain run from B1 settles nothing: on Landsat 7 and many others, B4 is infrared.

@@ -7,6 +7,7 @@ import os
 import stat
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
 from crsr.errors import InputError
+from crsr.imagery.archives import archive_of
+from crsr.imagery.sidecars import has_masking_sidecar, has_placing_sidecar
 
 MAX_PIXELS = 64_000_000
 """The most that is decoded as one image. Anything larger is a scene, to be read in tiles."""
@@ -31,6 +34,8 @@ def read_photo_file(path: str, longest_side: int | None = None) -> NDArray[Any] 
     """`read_photo` for a local file. Raises InputError if there is no such file to read."""
     if "\0" in path:  # from a damaged caption file or layer
         raise InputError(path, "no such file: its name holds a null character")
+    if archive_of(path):
+        return None
     try:
         status = Path(path).stat()
         if stat.S_ISDIR(status.st_mode):
@@ -39,36 +44,43 @@ def read_photo_file(path: str, longest_side: int | None = None) -> NDArray[Any] 
         if not stat.S_ISREG(status.st_mode):
             raise InputError(path, "this is not a regular file")
         with Path(path).open("rb") as file:
-            return None if _has_sidecar(Path(path)) else read_photo(file, path, longest_side)
+            if has_placing_sidecar(Path(path)):
+                return None
+            # Only GDAL reads a sidecar's mask, and only Pillow turns a photograph upright.
+            if has_masking_sidecar(Path(path)) and not _is_turned(open_header(path)):
+                return None
+            return read_photo(file, path, longest_side)
     except OSError as error:
         raise InputError(path, (error.strerror or str(error)).lower()) from error
 
 
 def read_photo(file: IO[bytes], name: str, longest_side: int | None = None) -> NDArray[Any] | None:
     """A plain photograph's pixels, shrunk to `longest_side`; None for any other kind of file."""
-    header = file.read(32)
-    if not header:
+    if not file.read(1):
         raise InputError(name, "the file is empty")
-    try:
-        opener = _choose_opener(header, file)
-        if opener is None:
-            return None
-        file.seek(0)
-        image = opener(file)
-    except (*_DAMAGE, Image.DecompressionBombError):
-        return None  # GDAL may know better, and otherwise names the fault
-    if image.width * image.height > MAX_PIXELS:
+    image = _open_photo(file)
+    if image is None or image.width * image.height > MAX_PIXELS:
         return None
     if longest_side:
         image.draft(None, (longest_side // 2, longest_side // 2))
     return photo_pixels(image, name, longest_side)
 
 
+def open_header(path: str) -> Image.Image | None:
+    """A plain photograph's size and tags, with no pixels; None for any other kind of file."""
+    with suppress(*_DAMAGE), Path(path).open("rb") as file:
+        if (image := _open_photo(file)) is not None and image.format == "TIFF":
+            for directory in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):  # while the file is open
+                image.getexif().get_ifd(directory)
+        return image
+    return None
+
+
 def photo_pixels(image: Image.Image, name: str, longest_side: int | None = None) -> NDArray[Any]:
     """Upright [height, width, 3], or 4 if any part is transparent. Deep grey keeps its depth."""
     try:
         image.load()
-        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        if _is_turned(image):
             image = ImageOps.exif_transpose(image)
         if image.mode.startswith(("I", "F")):
             return np.asarray(image)
@@ -82,6 +94,20 @@ def photo_pixels(image: Image.Image, name: str, longest_side: int | None = None)
     if longest_side and max(image.size) > longest_side:
         return _shrink(image, -(-max(image.size) // longest_side))
     return np.asarray(image)
+
+
+def _open_photo(file: IO[bytes]) -> Image.Image | None:
+    try:
+        file.seek(0)
+        opener = _choose_opener(file.read(32), file)
+        file.seek(0)
+        return opener(file) if opener else None
+    except (*_DAMAGE, Image.DecompressionBombError):
+        return None  # GDAL may know better, and otherwise names the fault
+
+
+def _is_turned(image: Image.Image | None) -> bool:
+    return image is not None and Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1) != 1
 
 
 def _shrink(image: Image.Image, factor: int) -> NDArray[Any]:
@@ -117,12 +143,3 @@ def _is_plain_tiff(header: bytes, file: IO[bytes]) -> bool:
         and max(tags.get(TiffImagePlugin.BITSPERSAMPLE, (1,))) <= 8
         and bands <= (1 if is_grey else 4)
     )
-
-
-def _has_sidecar(path: Path) -> bool:
-    """Whether a world file, or one of GDAL's own, lies beside the image."""
-    suffix = path.suffix.lower()
-    endings = [f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", ".tab"]
-    names = [path.stem + spelling for ending in endings for spelling in (ending, ending.upper())]
-    names += [f"{path.name}.aux.xml", f"{path.name}.msk"]
-    return any(os.access(path.with_name(name), os.F_OK) for name in names)

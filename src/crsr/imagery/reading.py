@@ -11,10 +11,11 @@ from PIL import Image
 
 from crsr.errors import InputError
 from crsr.imagery.classmaps import flatness
+from crsr.imagery.cropping import ground_box
+from crsr.imagery.finding import one_source
 from crsr.imagery.photos import MAX_PIXELS, photo_pixels, read_photo, read_photo_file
 from crsr.imagery.picture import ImageSource, Picture, fill_gaps
 from crsr.imagery.tensors import unwrapped
-from crsr.imagery.urls import is_local_file
 
 # GDAL is imported only for what needs it, so that a plain photograph does not wait for it.
 if TYPE_CHECKING:
@@ -41,13 +42,14 @@ def read_image(
         return _from_array(source, name, bands)
     if not isinstance(source, str | os.PathLike):
         raise InputError(name, f"expected a path, image or array, got {type(source).__name__}")
-    path = os.fspath(source)
-    if is_local_file(path) and (photo := read_photo_file(path, LONGEST_SIDE)) is not None:
+    found = one_source(path := os.fspath(source))
+    is_on_disk = found.is_plain_file and found.is_local
+    if is_on_disk and (photo := read_photo_file(path, LONGEST_SIDE)) is not None:
         return _from_array(photo, path, bands)
 
     from crsr.imagery.scene import Scene
 
-    with Scene.open(path, bands=bands) as scene:
+    with Scene.open(found, bands=bands, placed=False) as scene:
         return _from_scene(scene)
 
 
@@ -66,6 +68,7 @@ def _from_array(array: NDArray[Any], name: str, bands: Sequence[int] | None) -> 
     is_rgb = array.dtype == np.uint8 and array.shape[2:] == (3,) and array.size > 0
     if is_rgb and bands is None and not np.ma.isMaskedArray(array):
         _check_pixel_count(name, array.shape[1], array.shape[0])
+        array = np.ascontiguousarray(array[ground_box(array)])
         return Picture(name, array, flatness(array))
 
     from crsr.imagery.scene import Scene
@@ -77,8 +80,10 @@ def _from_array(array: NDArray[Any], name: str, bands: Sequence[int] | None) -> 
 def _from_scene(scene: "Scene") -> Picture:
     from crsr.imagery.tiling import TileGrid, why_indescribable
 
+    if scene.raster.is_service and scene.raster.is_remote:
+        raise InputError(scene.name, "this is a map service; `crsr map --aoi` describes a part")
     _check_pixel_count(scene.name, scene.width, scene.height)
-    reason = why_indescribable(scene)
+    reason = why_indescribable(scene, scene.resolution_m)
     if reason is None and scene.pixel_size_m:
         grid = TileGrid.of(scene)
         if max(grid.rows, grid.columns) > MAX_TILES_ACROSS:
@@ -89,6 +94,8 @@ def _from_scene(scene: "Scene") -> Picture:
     pixels, valid = scene.render(scene.sample(scene.window, step))
     if not valid.any():
         raise InputError(scene.name, "there is no ground in it: every pixel is nodata or blank")
+    box = ground_box(pixels, valid)
+    pixels, valid = np.ascontiguousarray(pixels[box]), valid[box]
     return Picture(scene.name, fill_gaps(pixels, valid), reason or flatness(pixels, valid))
 
 

@@ -55,10 +55,19 @@ class Lattice:
             (self.columns.start * self.step, min(self.columns.stop * self.step, width)),
         )
 
+    def cells_of(
+        self, rows: NDArray[np.int64], columns: NDArray[np.int64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The nearest of its rows of cells to each of the scene's rows, and so for columns."""
+        return (
+            (rows // self.step - self.rows.start).clip(0, len(self.rows) - 1),
+            (columns // self.step - self.columns.start).clip(0, len(self.columns) - 1),
+        )
+
     def centres(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The scene's row for each row of cells, and its column for each column."""
-        middle = self.step // 2
-        return np.array(self.rows) * self.step + middle, np.array(self.columns) * self.step + middle
+        rows, columns = (np.arange(cells.start, cells.stop) for cells in (self.rows, self.columns))
+        return rows * self.step + self.step // 2, columns * self.step + self.step // 2
 
 
 @dataclass(frozen=True)
@@ -87,3 +96,15 @@ class Sample:
         cells = np.s_[..., top : top + len(part.rows), left : left + len(part.columns)]
         alpha = None if self.alpha is None else self.alpha[cells]
         return Sample(part, self.values[cells], self.declared[cells], alpha)
+
+    def picked(
+        self, lattice: Lattice, rows: NDArray[np.int64], columns: NDArray[np.int64]
+    ) -> "Sample":
+        """The cells that hold these of the raster's pixels, as a sample of another lattice."""
+        down, along = self.lattice.cells_of(rows, columns)
+
+        def pick(array: NDArray[Any]) -> NDArray[Any]:
+            return array.take(down, axis=-2).take(along, axis=-1)
+
+        alpha = None if self.alpha is None else pick(self.alpha)
+        return Sample(lattice, pick(self.values), pick(self.declared), alpha)

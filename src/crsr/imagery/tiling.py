@@ -1,110 +1,31 @@
-"""Cutting a scene into tiles that resemble the training images."""
+"""Reading a grid's tiles from a scene, as pictures that resemble the training images."""
 
-import logging
-import re
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any, Literal
+from itertools import islice
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+from PIL import Image
 
-from crsr.errors import InputError, UsageError
 from crsr.imagery.classmaps import CLASS_MAP, flatness
-from crsr.imagery.picture import Picture, fill_gaps, fit_square
+from crsr.imagery.grids import TileGrid as TileGrid
+from crsr.imagery.grids import TileSize as TileSize
+from crsr.imagery.picture import Mask, Picture, Pixels, fill_gaps, fit_square
+from crsr.imagery.placement import Points
 from crsr.imagery.samples import Sample, Window
 from crsr.imagery.scene import Scene
 
-log = logging.getLogger(__name__)
-
-DEFAULT_TILE_METRES = 150
-MIN_TILE_PIXELS = 96
-"""A size in metres is raised until a tile has this many source pixels a side."""
+PICTURE_SIDE = 224
 COARSEST_RESOLUTION_M = 15
 """Imagery with larger pixels is out of domain."""
-DEFAULT_TILE_PIXELS = 512
-"""For scenes whose ground resolution is unknown."""
 MIN_VALID_FRACTION = 0.05
 """A tile with less ground than this is empty."""
-MAX_OVERLAP = 0.9
 
-_SMALLEST_PIXEL_SIZE = 16
-_ABSORBED_REMAINDER = 0.25  # of a stride; a last tile that new would all but repeat its neighbour
-_STRIP_SAMPLES = 16_000_000  # the most that is read at once from a row of tiles
-_METRES = {"m": 1, "km": 1000, "ft": 0.3048}
-
-
-@dataclass(frozen=True)
-class TileSize:
-    value: float
-    unit: Literal["m", "px"]
-
-    @classmethod
-    def parse(cls, text: str) -> "TileSize":
-        """From `150m`, `0.5km`, `500ft` or `256px`. Raises UsageError."""
-        match = re.fullmatch(r"(\d{1,9}(?:\.\d*)?|\.\d+) *(m|km|ft|px)", text.strip().lower())
-        if match is None or float(match[1]) == 0:
-            raise UsageError(f"a tile size needs its unit, as in 150m or 256px; got {text!r}")
-        if match[2] != "px":
-            return cls(float(match[1]) * _METRES[match[2]], "m")
-        if not match[1].isdecimal() or int(match[1]) < _SMALLEST_PIXEL_SIZE:
-            raise UsageError(
-                f"a tile has {_SMALLEST_PIXEL_SIZE} or more whole pixels; got {text!r}"
-            )
-        return cls(int(match[1]), "px")
-
-    def __str__(self) -> str:
-        return f"{self.value:.10g}{self.unit}"
-
-
-@dataclass(frozen=True)
-class TileGrid:
-    """Tiles that cover a scene and stay inside it, numbered row by row from 0."""
-
-    row_spans: tuple[tuple[int, int], ...]
-    """The first pixel and the height of each row of tiles."""
-    column_spans: tuple[tuple[int, int], ...]
-    transform: Any
-
-    @classmethod
-    def of(cls, scene: Scene, size: TileSize | None = None, overlap: float = 0.0) -> "TileGrid":
-        """`size` None is the default for the scene; `overlap` is a share of the tile's side."""
-        if not 0 <= overlap <= MAX_OVERLAP:
-            raise UsageError(f"the overlap is a fraction from 0 to {MAX_OVERLAP}; got {overlap}")
-        width, height = _tile_pixels(scene, size)
-        rows, columns = _spans(scene.height, height, overlap), _spans(scene.width, width, overlap)
-        return cls(rows, columns, scene.transform)
-
-    @property
-    def rows(self) -> int:
-        return len(self.row_spans)
-
-    @property
-    def columns(self) -> int:
-        return len(self.column_spans)
-
-    def __len__(self) -> int:
-        return self.rows * self.columns
-
-    def position(self, index: int) -> tuple[int, int]:
-        """A tile's row and column."""
-        return divmod(index, self.columns)
-
-    def window(self, index: int) -> Window:
-        row, column = self.position(index)
-        (top, height), (left, width) = self.row_spans[row], self.column_spans[column]
-        return Window(left, top, width, height)
-
-    def corners(self, indices: ArrayLike) -> NDArray[np.float64]:
-        """[..., 4, 2]: each tile's corners as (x, y) in the scene's CRS, anticlockwise."""
-        row, column = np.divmod(np.asarray(indices, np.int64), self.columns)
-        rows, columns = np.array(self.row_spans)[row], np.array(self.column_spans)[column]
-        x = columns[..., :1] + columns[..., 1:] * np.array([0, 1, 1, 0])
-        y = rows[..., :1] + rows[..., 1:] * np.array([0, 0, 1, 1])
-        t = self.transform
-        ring = np.stack([t.a * x + t.b * y + t.c, t.d * x + t.e * y + t.f], axis=-1)
-        return ring if t.determinant > 0 else ring[..., ::-1, :]
+_MOST_SAMPLES = 16_000_000  # that are read at once for several tiles
+_MOST_WASTE = 1.5  # the area read for several tiles, over the sum of their own
+_TILES_LOCATED = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,95 +34,190 @@ class Tile:
     row: int
     column: int
     window: Window
+    """The scene's pixels that it was read from."""
     corners: NDArray[np.float64]
     """[4, 2], as in `TileGrid.corners`."""
     valid_fraction: float
     picture: Picture | None
     """None for an empty tile."""
+    resolution_m: float | None
+    """The size of the scene's pixels; of a map service's, those at the zoom that was read."""
+
+
+@dataclass(frozen=True, eq=False)
+class Spot:
+    """Where a tile lies in a scene."""
+
+    index: int
+    corners: Points
+    window: Window
+    """Inside the scene. It is empty for a tile that lies outside."""
+    step: int
+    outline: Points | None
+    """The corners in the scene's pixels; None if they are those of the window."""
 
 
 def read_tiles(
-    scene: Scene, grid: TileGrid, indices: Iterable[int] | None = None, *, size: int = 224
+    scene: Scene, grid: TileGrid, indices: Iterable[int] | None = None, *, size: int = PICTURE_SIDE
 ) -> Iterator[Tile]:
-    """One `Tile` for each index (by default, all), with a picture `size` pixels square.
+    """One `Tile` for each index, whose pixels are the same whichever others are asked for.
 
-    A tile's pixels are the same whichever others are asked for. Rising indices are fastest.
-    Raises InputError on reaching a damaged part of the file.
+    Args:
+        scene: What to read.
+        grid: The scene's own, or any other: one on the ground, or another scene's. The scene is
+            then warped to it, so two scenes give pictures of the very same ground.
+        indices: By default, all. Rising ones are fastest.
+        size: The side of each picture, in pixels.
+
+    Raises:
+        InputError: On reaching a damaged part of the scene.
     """
-    reason = why_indescribable(scene)
-    first = grid.window(0)
-    step = scene.step_for(max(min(first.width, first.height), max(first[2:]) / 2) / size)
-    # A strip is as wide as the scene, so its tiles are read together and it is decoded once.
-    tile_samples = first.width * first.height / step**2
-    together = max(1, int(_STRIP_SAMPLES / tile_samples)) if scene.is_in_strips else 1
-
-    def group_of(index: int) -> tuple[int, int]:
-        row, column = grid.position(index)
-        return row, column - column % together
-
-    for (row, column), group in groupby(range(len(grid)) if indices is None else indices, group_of):
-        start = grid.window(row * grid.columns + column)
-        end = grid.window(row * grid.columns + min(column + together, grid.columns) - 1)
-        sample = scene.sample(start._replace(width=end.col_off + end.width - start.col_off), step)
-        for index in group:
-            part = scene.lattice(grid.window(index), step)
-            yield _make_tile(scene, grid, int(index), sample.crop(part), size, reason)
-        del sample  # or two rows would be held while the next is read
+    spots = locate_tiles(scene, grid, range(len(grid)) if indices is None else indices, size)
+    for group in _read_together(scene, spots):
+        whole = _enclosing(group)
+        sample = scene.sample(whole, group[0].step) if _area(whole) else None
+        for spot in group:
+            part = sample and sample.crop(scene.lattice(spot.window, spot.step))
+            yield _make_tile(scene, grid, spot, part, size)
+        del sample, part  # or two rows would be held while the next is read
 
 
-def why_indescribable(scene: Scene) -> str | None:
+def locate_tiles(scene: Scene, grid: TileGrid, indices: Iterable[int], size: int) -> Iterator[Spot]:
+    """What `read_tiles` would read."""
+    remaining = iter(indices)
+    while batch := [int(index) for index in islice(remaining, _TILES_LOCATED)]:
+        corners = grid.corners(batch)
+        if grid.placement == scene.placement and _fits(grid, scene):
+            step = _step(scene, *grid.window(0)[2:], size)
+            for index, ring in zip(batch, corners, strict=True):
+                yield Spot(index, ring, grid.window(index), step, None)
+        else:
+            outlines = scene.to_pixels(corners, grid.crs)
+            for index, ring, outline in zip(batch, corners, outlines, strict=True):
+                yield _warped_spot(scene, index, ring, outline, size)
+
+
+def why_indescribable(scene: Scene, resolution_m: float | None) -> str | None:
     """The `Picture.reason` of every part of a scene; None for a photograph fine enough."""
     if scene.is_class_map:
         return CLASS_MAP
-    if scene.resolution_m and scene.resolution_m > COARSEST_RESOLUTION_M:
-        return f"too coarse at {scene.resolution_m:,.0f} m a pixel"
+    if resolution_m and resolution_m > COARSEST_RESOLUTION_M:
+        return f"too coarse at {resolution_m:,.0f} m a pixel"
     return None
 
 
-def _make_tile(
-    scene: Scene, grid: TileGrid, index: int, sample: Sample, size: int, reason: str | None
-) -> Tile:
-    row, column = grid.position(index)
-    pixels, valid = scene.render(sample)
-    valid_fraction = np.count_nonzero(valid) / valid.size
-    picture = None
-    if valid_fraction >= MIN_VALID_FRACTION:
-        picture = Picture(
-            f"{scene.name} (row {row}, column {column})",
-            fit_square(fill_gaps(pixels, valid), size),
-            reason or flatness(pixels, valid),
-        )
-    window, corners = grid.window(index), grid.corners(index)
-    return Tile(index, row, column, window, corners, float(valid_fraction), picture)
+def _fits(grid: TileGrid, scene: Scene) -> bool:
+    return sum(grid.across.last) <= scene.width and sum(grid.down.last) <= scene.height
 
 
-def _tile_pixels(scene: Scene, size: TileSize | None) -> tuple[int, int]:
-    """A tile's width and height. They differ where pixels are not square on the ground."""
-    if size is not None and size.unit == "px":
-        return int(size.value), int(size.value)
-    if scene.pixel_size_m is None:
-        if size is not None:
-            raise InputError(
-                scene.name, "its pixels have no known size; give the tile size in pixels, as 256px"
+def _step(scene: Scene, width: float, height: float, size: int) -> int:
+    return scene.step_for(max(min(width, height), max(width, height) / 2) / size)
+
+
+def _warped_spot(scene: Scene, index: int, corners: Points, outline: Points, size: int) -> Spot:
+    if not np.isfinite(outline).all():
+        return Spot(index, corners, Window(0, 0, 0, 0), 1, outline)
+    step = _step(scene, *_sides(outline), size)
+    limits = (scene.width, scene.height)
+    left, top = np.floor(outline.min(axis=0)).clip(0, limits).astype(int).tolist()
+    right, bottom = np.ceil(outline.max(axis=0)).clip(0, limits).astype(int).tolist()
+    return Spot(index, corners, Window(left, top, right - left, bottom - top), step, outline)
+
+
+def _sides(outline: Points) -> tuple[float, float]:
+    return math.dist(outline[0], outline[3]), math.dist(outline[0], outline[1])
+
+
+def _read_together(scene: Scene, spots: Iterable[Spot]) -> Iterator[list[Spot]]:
+    """A strip is as wide as the scene, and is decoded once. A server is asked seldom, for much."""
+    raster = scene.raster
+    groups: Iterator[list[Spot]] = ([spot] for spot in spots)
+    if raster.is_remote:
+        return _joined(_joined(groups, _MOST_WASTE), _MOST_WASTE)  # along rows, then across them
+    return _joined(groups, None) if raster.is_in_strips else groups
+
+
+def _joined(groups: Iterable[list[Spot]], most_waste: float | None) -> Iterator[list[Spot]]:
+    """Neighbours as one. With no `most_waste`, neighbours are all that share most of their rows."""
+    held: list[Spot] = []
+    box, needed = Window(0, 0, 0, 0), 0.0
+    for group in groups:
+        own, step = _enclosing(group), group[0].step
+        both, own_need = _union([box, own]), sum(_area(spot.window) for spot in group)
+        if most_waste is None:
+            is_near = both.height <= 1.5 * max(own.height, held[0].window.height if held else 0)
+        else:
+            is_near = _area(both) <= most_waste * (needed + own_need)
+        can_join = held and _area(box) and _area(own) and step == held[0].step
+        if can_join and is_near and _area(both) / step**2 <= _MOST_SAMPLES:
+            held += group
+            box, needed = both, needed + own_need
+        else:
+            if held:
+                yield held
+            held, box, needed = group, own, own_need
+    if held:
+        yield held
+
+
+def _enclosing(group: list[Spot]) -> Window:
+    return _union([spot.window for spot in group])
+
+
+def _union(windows: list[Window]) -> Window:
+    left, top = min(w.col_off for w in windows), min(w.row_off for w in windows)
+    right = max(w.col_off + w.width for w in windows)
+    return Window(left, top, right - left, max(w.row_off + w.height for w in windows) - top)
+
+
+def _area(window: Window) -> float:
+    return window.width * window.height
+
+
+def _make_tile(scene: Scene, grid: TileGrid, spot: Spot, sample: Sample | None, size: int) -> Tile:
+    row, column = grid.position(spot.index)
+    valid_fraction, picture, resolution = 0.0, None, _resolution(scene, spot)
+    if sample is not None:
+        pixels, valid = seen = scene.render(sample)
+        if spot.outline is not None:
+            pixels, valid = _warp(scene, sample, pixels, valid, spot.outline, size)
+        valid_fraction = np.count_nonzero(valid) / valid.size
+        if valid_fraction >= MIN_VALID_FRACTION:
+            picture = Picture(
+                f"{scene.name} (row {row}, column {column})",
+                fit_square(fill_gaps(pixels, valid), size),
+                why_indescribable(scene, resolution) or flatness(*seen),
             )
-        side = max(scene.width, scene.height) if scene.is_chip else DEFAULT_TILE_PIXELS
-        return side, side
-    across, down = scene.pixel_size_m
-    metres = max(size.value if size else DEFAULT_TILE_METRES, MIN_TILE_PIXELS * max(across, down))
-    if size is not None and metres > size.value:
-        message = "%s: %s is under %d of its pixels; its tiles are %.0fm"
-        log.warning(message, scene.name, size, MIN_TILE_PIXELS, metres)
-    return round(metres / across), round(metres / down)
+    return Tile(
+        spot.index,
+        row,
+        column,
+        spot.window,
+        spot.corners,
+        float(valid_fraction),
+        picture,
+        resolution,
+    )
 
 
-def _spans(length: int, side: int, overlap: float) -> tuple[tuple[int, int], ...]:
-    """(start, size) along one axis. The last tile steps back from the edge, or grows to meet it."""
-    side = min(side, length)
-    stride = max(1, round(side * (1 - overlap)))
-    spans = [(start, side) for start in range(0, length - side + 1, stride)]
-    remainder = length - sum(spans[-1])
-    if remainder > _ABSORBED_REMAINDER * stride:
-        spans.append((length - side, side))
-    else:
-        spans[-1] = (spans[-1][0], side + remainder)
-    return tuple(spans)
+def _resolution(scene: Scene, spot: Spot) -> float | None:
+    """Measured at the tile, where a scene is so wide that its pixels differ in size."""
+    if not (scene.raster.is_service or scene.is_vast):
+        return scene.resolution_m
+    left, top, width, height = spot.window
+    pixel = scene.placement.pixel_size_m(left + width / 2, top + height / 2)
+    zoomed_out = scene.raster.overview_for(spot.step) if scene.raster.is_service else 1
+    return math.sqrt(math.prod(pixel)) * zoomed_out if pixel else None
+
+
+def _warp(
+    scene: Scene, sample: Sample, pixels: Pixels, valid: Mask, outline: Points, size: int
+) -> tuple[Pixels, Mask]:
+    """The outline's part of a rendered sample, upright and square, with no detail yet lost."""
+    (top, bottom), (left, right) = sample.lattice.pixel_ranges(scene.width, scene.height)
+    cell = np.array([right - left, bottom - top]) / valid.shape[::-1]
+    quad = (outline - (left, top)) / cell
+    side = max(size, round(max(_sides(quad))))
+    how = ((side, side), Image.Transform.QUAD, quad.ravel().tolist())
+    image = Image.fromarray(fill_gaps(pixels, valid)).transform(*how, Image.Resampling.BILINEAR)
+    return np.asarray(image), np.asarray(Image.fromarray(valid).transform(*how))

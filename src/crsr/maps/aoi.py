@@ -73,6 +73,9 @@ class Area:
             raise wrong
         return cls(name, shapely.STRtree(boxes), LON_LAT if in_degrees else scenes_crs)
 
+    def in_degrees(self) -> Shapes:
+        return _in_degrees(self.shapes.geometries, self.crs)
+
     def meets(self, tiles: Shapes, crs: CRS | None) -> NDArray[np.bool_]:
         """Which tiles share ground with the area."""
         if crs and self.crs and is_on_earth(crs):

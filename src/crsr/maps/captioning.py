@@ -1,11 +1,9 @@
 """The tile function: chunks in, rows out. It is the same in one process and on a Ray worker."""
 
 import hashlib
-import logging
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -16,12 +14,12 @@ import shapely
 
 from crsr.errors import InputError
 from crsr.imagery.picture import Picture
-from crsr.imagery.scene import Scene
-from crsr.imagery.tiling import read_tiles
 from crsr.maps.embeddings import Embeddings, with_arrays
 from crsr.maps.geometry import reproject, same_crs
-from crsr.maps.planning import Chunk, Run, ScenePlan
+from crsr.maps.planning import Chunk
+from crsr.maps.reading import SceneTiles, TileReader
 from crsr.maps.schema import arrow_schema, tile_columns
+from crsr.maps.selecting import tile_shapes
 from crsr.records import Caption
 
 if TYPE_CHECKING:
@@ -65,16 +63,14 @@ class _Reading:
 
 
 class ChunkCaptioner:
-    """Captions chunks, keeping the latest scene open: its stretch took a pass over it to find."""
+    """Captions chunks, while a thread reads the next."""
 
     def __init__(self, captioner: "Captioner") -> None:
         self._captioner = captioner
         features = arrow_schema(tile_columns(captioner.columns))
         self._schema = features.append(pa.field("scene", pa.string()))
-        # One thread opens, reads and closes every scene: GDAL's settings belong to a thread.
         self._reader = ThreadPoolExecutor(1, "crsr-tiles")
-        self._open: tuple[str, Scene] | None = None
-        self._failures: dict[str, InputError] = {}
+        self._tiles = TileReader(captioner.image_size)
 
     def parts(self, chunks: Iterable[Chunk]) -> Generator[Part, None, None]:
         """A part for each chunk, in order. The next chunk is read while the model works."""
@@ -85,7 +81,7 @@ class ChunkCaptioner:
                 yield from (reading.finish([], self._schema) for reading in group)
 
     def close(self) -> None:
-        self._reader.submit(self._close_scene).result()
+        self._reader.submit(self._tiles.close).result()
         self._reader.shutdown()
 
     def _readings(self, chunks: Iterable[Chunk]) -> Iterator[_Reading]:
@@ -117,15 +113,10 @@ class ChunkCaptioner:
 
     def _read(self, chunk: Chunk) -> _Reading:
         reading = _Reading(chunk.key)
-        for run in chunk.runs:
-            label = run.scene.label
-            if label not in self._failures:
-                try:
-                    self._read_run(run, chunk, reading)
-                except InputError as error:
-                    self._failures[label] = InputError(run.scene.name, error.cause)
-            if label in self._failures:
-                reading.failures[label] = self._failures[label]
+        for found in self._tiles.read(chunk.runs):
+            reading.failures |= found.failures
+            if found.tiles:
+                self._add_tiles(found, chunk, reading)
         # Saved rows are also kept for the next try if their scene cannot be read just now.
         is_unreadable = all(run.scene.label in reading.failures for run in chunk.runs)
         ids = [record["tile_id"] for record in reading.records]
@@ -133,13 +124,14 @@ class ChunkCaptioner:
             return _Reading(chunk.key, failures=reading.failures, is_unchanged=True)
         return reading
 
-    def _read_run(self, run: Run, chunk: Chunk, reading: _Reading) -> None:
-        plan, scene = run.scene, self._scene(run.scene)
-        polygons = shapely.polygons(plan.grid.corners(run.indices))
+    def _add_tiles(self, found: SceneTiles, chunk: Chunk, reading: _Reading) -> None:
+        plan = found.run.scene
+        shapes = tile_shapes(plan.grid, found.run.indices)
         if plan.crs and chunk.crs and not same_crs(plan.crs, chunk.crs):
-            polygons = reproject(polygons, plan.crs, chunk.crs)
-        tiles = read_tiles(scene, plan.grid, run.indices.tolist(), size=self._captioner.image_size)
-        for tile, polygon in zip(tiles, shapely.to_wkb(polygons), strict=True):
+            shapes = reproject(shapes, plan.crs, chunk.crs)
+        for tile, source, shape in zip(
+            found.tiles, found.sources, shapely.to_wkb(shapes), strict=True
+        ):
             if tile.picture is None:
                 continue
             identity = f"{self._captioner.fingerprint} {plan.label} {tile.corners.tolist()}"
@@ -148,34 +140,11 @@ class ChunkCaptioner:
             reading.records.append(
                 {
                     "tile_id": digest.hexdigest()[:16],
-                    "source": plan.source,
+                    "source": source,
+                    "date": plan.date,
                     "valid_fraction": round(tile.valid_fraction, 4),
-                    "resolution_m": scene.resolution_m and float(f"{scene.resolution_m:.5g}"),
-                    "geometry": polygon,
+                    "resolution_m": tile.resolution_m and float(f"{tile.resolution_m:.5g}"),
+                    "geometry": shape,
                     "scene": plan.label,
                 }
             )
-
-    def _scene(self, plan: ScenePlan) -> Scene:
-        if self._open is None or self._open[0] != plan.label:
-            self._close_scene()
-            with _without_notices():
-                self._open = plan.label, Scene.open(plan.location, bands=plan.bands)
-        return self._open[1]
-
-    def _close_scene(self) -> None:
-        if self._open:
-            self._open[1].close()
-            self._open = None
-
-
-@contextmanager
-def _without_notices() -> Iterator[None]:
-    """Planning has opened the scene before, and said then how its bands are read."""
-    logger = logging.getLogger("crsr.imagery")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +15,16 @@ import pyarrow.compute as pc
 from tqdm import tqdm
 
 from crsr.errors import CrsrError, InputError, UsageError
-from crsr.imagery.finding import find_images
-from crsr.imagery.tiling import TileSize
-from crsr.maps.aoi import Area, AreaSource
+from crsr.imagery.dates import parse_dates
+from crsr.imagery.grids import TileSize
+from crsr.maps.aoi import AreaSource
 from crsr.maps.geometry import is_on_earth
 from crsr.maps.journal import Journal
-from crsr.maps.planning import Chunk, make_chunks, plan_scenes, select_tiles, share_crs, stamp_of
+from crsr.maps.planning import Chunk, Planner, make_chunks
 from crsr.maps.schema import layer_metadata, tile_columns
-from crsr.maps.sources import folder_record
+from crsr.maps.settings import MAX_REQUESTS, MapSettings
+from crsr.maps.sources import folder_record, input_files, mosaic_record
+from crsr.maps.stamps import stamp_of
 from crsr.maps.summary import MapSummary
 from crsr.maps.workers import Loader, ThisProcess, Workers, load_captioner
 from crsr.maps.writing import check_destination, write_layer
@@ -44,44 +47,62 @@ def map_scenes(
     overlap: float = 0.0,
     bands: Sequence[int] | None = None,
     aoi: AreaSource | None = None,
+    grid: str | None = None,
+    mosaic: bool = True,
+    dates: str | None = None,
+    max_cloud: float | None = None,
+    max_requests: int = MAX_REQUESTS,
     overwrite: bool = False,
     captioner: "Captioner | Loader" = load_captioner,
     model_options: Mapping[str, Any] | None = None,
     ray: bool | str = False,
 ) -> MapSummary:
-    """Caption every tile of some files, folders or URLs, and write them as the layer `output`.
+    """Caption every tile of some scenes, and write them as a layer.
 
-    `captioner` is a loaded model, or a function that loads one from `model_options`, as
-    `Captioner.load` does. `ray` is True for a local cluster, or the address of one. The same call
-    resumes a job that was cut short. Scenes that fail are logged and listed in the result; if
-    no tile is left, CrsrError is raised and nothing is written.
+    The same call resumes a job that was cut short. Scenes that fail are logged, and listed in the
+    result.
+
+    Args:
+        scenes: Files, folders, archives, URLs, STAC items, catalogues or APIs, or map services.
+        output: The layer. Its ending names the format.
+        tile_size: A tile's side, as `150m` or `256px`. By default it suits the scene.
+        overlap: The share of its side that a tile has in common with the next.
+        bands: The numbers of red, green and blue, or of one band for grey.
+        aoi: A vector file, or west, south, east and north. Only tiles that meet it are mapped.
+        grid: `scene` counts tiles from a scene's corner. `ground` fixes them to the ground, so
+            that flights share them; it is the default for world-wide services.
+        mosaic: Whether adjoining files of one survey are tiled as one scene.
+        dates: The days to take scenes from, as `2020`, `2020-06/2020-08` or `2020-06-15/..`.
+        max_cloud: The most cloud that a STAC item may state, in per cent.
+        max_requests: The most requests that map services may be sent.
+        overwrite: Replace the layer if it exists.
+        captioner: A loaded model, or a function that loads one, as `Captioner.load` does.
+        model_options: The keyword arguments of that function.
+        ray: True for a local Ray cluster, or the address of one.
+
+    Raises:
+        UsageError: An argument is wrong, `output` is taken, or the job is beyond a limit.
+        CrsrError: No tile could be mapped, and nothing was written.
     """
     summary = MapSummary(output := Path(output))
     size = TileSize.parse(tile_size) if tile_size is not None else None
-    sources = list(find_images([scenes] if isinstance(scenes, str | os.PathLike) else scenes))
-    check_destination(output, overwrite=overwrite, inputs=[*sources, aoi])
-    plans = plan_scenes(sources, output.parent, size, overlap, bands, summary.report)
-    plans, crs = share_crs(plans, summary.report)
-    if not plans:
-        raise CrsrError("no scene could be mapped, so no layer was written")
-    area = Area.read(aoi, crs) if aoi is not None else None
-    runs = select_tiles(plans, area)
-    if not runs:
-        raise CrsrError("the area of interest meets no scene; a box is WEST,SOUTH,EAST,NORTH")
-    _, crs = share_crs([run.scene for run in runs], summary.report)
+    days = parse_dates(dates) if dates is not None else None
+    asked = MapSettings(size, overlap, bands, grid, mosaic, days, max_cloud, max_requests)
+    given = [scenes] if isinstance(scenes, str | os.PathLike) else list(scenes)
+    planner = Planner(asked, aoi, summary.report)
+    sources = planner.find(given)
+    check_destination(output, overwrite=overwrite, inputs=[*input_files(given, sources), aoi])
+    runs, crs = planner.plan(sources, output.parent)
     check_destination(output, overwrite=overwrite, georeferenced=is_on_earth(crs))
     if crs is None:
-        log.warning(_describe_missing_crs(plans[0].grid.transform))
+        log.warning(_describe_missing_crs(runs[0].scene.grid.placement.transform))
 
     with Journal.open(output) as journal:
         check_destination(output, overwrite=overwrite)  # Another run may just have finished.
         with _start_workers(captioner, model_options or {}, ray) as workers:
             model = workers.model
-            settings = {
-                "tile_size": size and str(size),
-                "overlap": float(overlap),
-                "bands": bands and list(bands),
-                "aoi": area and area.name,
+            settings = asked.to_record() | {
+                "aoi": planner.area and planner.area.name,
                 "beams": model.beams,
                 "rerank": model.rerank,
             }
@@ -90,7 +111,7 @@ def map_scenes(
             failed = _caption_chunks(chunks, workers, journal, summary)
 
         for plan in (run.scene for run in runs):
-            if plan.label not in failed and plan.stamp != stamp_of(plan.location):
+            if plan.label not in failed and plan.stamp != stamp_of(plan.source):
                 failed.add(plan.label)
                 summary.report(InputError(plan.name, "it changed while it was being mapped"))
         runs = [run for run in runs if run.scene.label not in failed]
@@ -112,7 +133,9 @@ def map_scenes(
             columns=tile_columns(model.columns),
             array_notes=model.array_notes,
             settings=settings,
-        ) | folder_record((run.scene.source for run in runs), output.parent)
+        )
+        recorded = [run.scene.recorded for run in runs]
+        metadata |= folder_record(chain(*recorded), output.parent) | mosaic_record(recorded)
         with journal.writing():
             write_layer(
                 output,

@@ -1,12 +1,14 @@
 """From the user's inputs to chunks of tiles, each with a key that says all it is made from."""
 
+import datetime
 import hashlib
 import json
+import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,36 +18,47 @@ from numpy.typing import NDArray
 from pyproj import CRS
 from tqdm import tqdm
 
-from crsr.errors import InputError
+from crsr.errors import CrsrError, InputError, UsageError
+from crsr.imagery import remote
+from crsr.imagery.finding import find_scenes
+from crsr.imagery.grids import TileGrid
+from crsr.imagery.mosaics import Sheet, find_mosaics
 from crsr.imagery.scene import Scene
-from crsr.imagery.tiling import TileGrid, TileSize
+from crsr.imagery.sources import Source, Wanted
 from crsr.imagery.urls import is_local_file, without_credentials
-from crsr.maps.aoi import Area
+from crsr.maps.aoi import Area, AreaSource
+from crsr.maps.cutting import Cut, Cutter
 from crsr.maps.geometry import LON_LAT, is_on_earth, same_crs
+from crsr.maps.settings import MapSettings
 from crsr.maps.sources import relative_source
+from crsr.maps.stamps import stamp_of
+from crsr.parallel import ordered_map
+
+log = logging.getLogger(__name__)
 
 CHUNK_TILES = 64
 """A chunk closes at the first row of tiles that takes it this far. It is what a kill can cost."""
+_FIRST_REMOTE_CHUNK = 8
 _LONGEST_ROW = 512
-# Files that hold their own pixels, so that their size and date show any change.
-_SELF_CONTAINED = {".tif", ".tiff", ".jp2", ".jpg", ".jpeg", ".png", ".webp", ".bmp"}
-_SIDECARS = ("", ".msk", ".ovr", ".aux.xml")
 
 
 @dataclass(frozen=True, eq=False)
 class ScenePlan:
     """A scene that opened, and how it is cut."""
 
-    location: str
-    """An absolute path or a URL, perhaps with credentials: it is never stored or shown."""
+    source: Source
+    """With absolute paths, and perhaps credentials: it is never stored or shown."""
     name: str
-    source: str
+    recorded: tuple[str, ...]
+    """Its tiles' `source`. A mosaic has one for each of its files."""
     label: str
     """Unique in the job, and the same wherever the files are moved."""
     crs: CRS | None
     bands: Sequence[int] | None
     grid: TileGrid
+    date: datetime.date | None
     stamp: str | None
+    is_remote: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,90 +83,177 @@ class Chunk:
         return sum(len(run.indices) for run in self.runs)
 
 
-def plan_scenes(
-    sources: Iterable[str],
-    folder: Path,
-    tile_size: TileSize | None,
-    overlap: float,
-    bands: Sequence[int] | None,
-    on_failure: Callable[[InputError], None],
-) -> list[ScenePlan]:
-    """Open each scene once, so that most faults are known before the model starts."""
-    distinct: dict[str, str] = {}
-    for source in sources:
-        distinct.setdefault(os.path.realpath(source) if is_local_file(source) else source, source)
-    plans, namesakes = [], Counter[str]()
-    parse_crs = cache(CRS.from_wkt)
-    for source in tqdm(distinct.values(), "opening", unit="scene", disable=None, leave=False):
-        location = str(Path(source).absolute()) if is_local_file(source) else source
-        name = without_credentials(source)
-        recorded = relative_source(name, folder)
-        namesakes[file_name := Path(name).name] += 1
-        stamp = stamp_of(location)
+class Planner:
+    """Opens each scene once, so that most faults are known before the model starts."""
+
+    def __init__(
+        self,
+        settings: MapSettings,
+        aoi: AreaSource | None,
+        on_failure: Callable[[InputError], None],
+    ) -> None:
+        self._settings, self._on_failure = settings, on_failure
+        # What a box's numbers mean depends on the scenes' CRS.
+        self._area_for = None if aoi is None else cache(partial(Area.read, aoi))
+        self._cutter = Cutter(settings, self._area_for)
+        self.area: Area | None = None
+
+    def find(self, given: Iterable[str | os.PathLike[str]]) -> list[Source]:
+        """The scenes in the user's inputs, each once."""
+        area = cache(self._search_area) if self._area_for else None
+        distinct: dict[str, Source] = {}
+        for found in find_scenes(
+            given, Wanted(area, self._settings.dates, self._settings.max_cloud)
+        ):
+            if isinstance(found, InputError):
+                self._on_failure(found)
+            elif is_local_file(found.address) and "\0" not in found.address:
+                distinct.setdefault(os.path.realpath(found.address), found)
+            else:
+                distinct.setdefault(found.address, found)
+        return list(distinct.values())
+
+    def plan(self, sources: Sequence[Source], folder: Path) -> tuple[list[Run], CRS | None]:
+        """The tiles for a layer in `folder`, and its CRS. Raises CrsrError if none is left."""
+        cuts = self._on_one_world(self._cut_all(sources))
+        if not cuts:
+            raise CrsrError("no scene could be mapped, so no layer was written")
+        if self._area_for:
+            self.area = self._area_for(_common_crs([cut.scene_crs for cut in cuts]))
+        runs = []
+        for cut, plan in zip(cuts, _plans(cuts, folder, self._settings.bands), strict=True):
+            if len(indices := self._cutter.select(cut, self.area)):
+                runs.append(Run(plan, indices))
+        if not runs:
+            raise CrsrError("the area of interest meets no scene; a box is WEST,SOUTH,EAST,NORTH")
+        return runs, _common_crs([run.scene.crs for run in runs])
+
+    def _search_area(self) -> Any:
+        assert self._area_for is not None
+        area = shapely.union_all(self._area_for(LON_LAT).in_degrees())
+        if not shapely.box(-180, -90, 180, 90).intersects(area):
+            raise UsageError("for STAC, a box is WEST,SOUTH,EAST,NORTH in degrees")
+        return area
+
+    def _cut_all(self, sources: Sequence[Source]) -> list[Cut]:
+        threads = 1 if all(source.is_local for source in sources) else remote.CONNECTIONS
+        # On this thread if it can be, where Ctrl-C stops it.
+        opened = (
+            ordered_map(self._open, sources, threads) if threads > 1 else map(self._open, sources)
+        )
+        progress = tqdm(opened, "opening", len(sources), unit="scene", disable=None, leave=False)
+        found: list[Cut | tuple[Sheet, Scene]] = []
+        for source, scene in zip(sources, progress, strict=True):
+            if isinstance(scene, InputError):
+                self._on_failure(scene)
+                continue
+            with scene:
+                if not Wanted(dates=self._settings.dates).takes_date(scene.date):
+                    log.info("%s is of %s, and is passed over", scene.name, scene.date)
+                elif self._settings.mosaic and (sheet := Sheet.of(source, scene)):
+                    found.append((sheet, scene))  # Its header is all that cutting it will need.
+                else:
+                    found += self._cut(source, scene)
+        mosaics = find_mosaics([entry[0] for entry in found if isinstance(entry, tuple)])
+        mosaic_of = {part.location: mosaic for mosaic in mosaics for part in mosaic.parts}
+        cuts = []
+        for entry in found:
+            if isinstance(entry, Cut):
+                cuts.append(entry)
+            elif (mosaic := mosaic_of.get(entry[0].source.address)) is None:
+                cuts += self._cut(entry[0].source, entry[1])
+            elif mosaic.address == entry[0].source.address:
+                log.info(
+                    "%s and %d more adjoin, and are one mosaic", mosaic.name, len(mosaic.parts) - 1
+                )
+                with Scene.open(mosaic, bands=self._settings.bands) as scene:
+                    cuts += self._cut(mosaic, scene)
+        return cuts
+
+    def _open(self, source: Source) -> Scene | InputError:
+        if any("\ud800" <= character <= "\udfff" for character in source.name):
+            return InputError(source.name, "its name is not valid Unicode; rename it")
         try:
-            if any("\ud800" <= character <= "\udfff" for character in recorded):
-                raise InputError(name, "its name is not valid Unicode; rename it")
-            with Scene.open(source, bands=bands) as scene:
-                crs = parse_crs(scene.crs.to_wkt()) if scene.crs else None
-                grid = TileGrid.of(scene, tile_size, overlap)
+            return Scene.open(source, bands=self._settings.bands)
         except InputError as error:
-            on_failure(error)
-        else:
-            label = f"{file_name} {namesakes[file_name]}"
-            plans.append(ScenePlan(location, name, recorded, label, crs, bands, grid, stamp))
-    return plans
+            return error
 
+    def _cut(self, source: Source, scene: Scene) -> list[Cut]:
+        try:
+            return self._cutter.cut(source, scene)
+        except InputError as error:
+            if error.source != source.name:  # The area of interest is at fault.
+                raise
+            self._on_failure(error)
+            return []
 
-def stamp_of(location: str) -> str | None:
-    """Text that changes when a scene's pixels do; None where only reading them can tell."""
-    if not is_local_file(location) or Path(location).suffix.lower() not in _SELF_CONTAINED:
-        return None
-    files = [Path(location + ending) for ending in _SIDECARS]
-    statuses = [file.stat() for file in files if os.access(file, os.F_OK)]
-    return repr([(status.st_size, status.st_mtime_ns) for status in statuses])
-
-
-def share_crs(
-    plans: list[ScenePlan], on_failure: Callable[[InputError], None]
-) -> tuple[list[ScenePlan], CRS | None]:
-    """The scenes that can be in one layer, and that layer's CRS."""
-    if any(is_on_earth(plan.crs) for plan in plans):
-        for plan in plans:
-            if not is_on_earth(plan.crs):
+    def _on_one_world(self, cuts: list[Cut]) -> list[Cut]:
+        """The scenes that can be in one layer."""
+        if not any(is_on_earth(cut.crs) for cut in cuts):
+            return cuts
+        for cut in cuts:
+            if not is_on_earth(cut.crs):
                 cause = "it has no place on the Earth, and other scenes do; map it on its own"
-                on_failure(InputError(plan.name, cause))
-        plans = [plan for plan in plans if is_on_earth(plan.crs)]
-    first = plans[0].crs if plans else None
-    if all(same_crs(plan.crs, first) for plan in plans):
-        return plans, first
-    return plans, LON_LAT if is_on_earth(first) else None
+                self._on_failure(InputError(cut.source.name, cause))
+        return [cut for cut in cuts if is_on_earth(cut.crs)]
 
 
-def select_tiles(plans: Iterable[ScenePlan], area: Area | None) -> list[Run]:
-    """Each scene's tiles in the area. The grid is the same with or without one."""
-    runs = []
-    for plan in plans:
-        indices = np.arange(len(plan.grid), dtype=np.int64)
-        if area is not None:
-            blocks = np.array_split(indices, len(indices) // 16_384 + 1)
-            tiles = (shapely.polygons(plan.grid.corners(block)) for block in blocks)
-            indices = indices[np.concatenate([area.meets(block, plan.crs) for block in tiles])]
-        if len(indices):
-            runs.append(Run(plan, indices))
-    return runs
+def _common_crs(systems: Sequence[CRS | None]) -> CRS | None:
+    if all(same_crs(crs, systems[0]) for crs in systems):
+        return systems[0]
+    return LON_LAT if is_on_earth(systems[0]) else None
+
+
+def _plans(cuts: Iterable[Cut], folder: Path, bands: Sequence[int] | None) -> Iterator[ScenePlan]:
+    namesakes = Counter[str]()
+    lookalikes: dict[str, dict[str, int]] = {}
+
+    def recorded(address: str) -> str:
+        """URLs that differ only in what may be secret are told apart by a number."""
+        name = relative_source(without_credentials(address), folder)
+        if is_local_file(address):
+            return name
+        numbers = lookalikes.setdefault(name, {})
+        number = numbers.setdefault(address, len(numbers) + 1)
+        return name if number == 1 else f"{name}#{number}"
+
+    for cut in cuts:
+        source = cut.source
+        addresses = (
+            [part.location for part in source.parts]
+            if source.kind == "mosaic"
+            else [source.address]
+        )
+        namesakes[file_name := Path(source.name).name] += 1
+        yield ScenePlan(
+            source=source.made_absolute(),
+            name=source.name,
+            recorded=tuple(map(recorded, addresses)),
+            label=f"{file_name} {namesakes[file_name]}",
+            crs=cut.crs,
+            bands=bands,
+            grid=cut.grid,
+            date=cut.date,
+            stamp=stamp_of(source),
+            is_remote=cut.is_remote,
+        )
 
 
 def make_chunks(runs: Iterable[Run], crs: CRS | None, job: dict[str, Any]) -> list[Chunk]:
     """`job` is whatever decides a tile's record besides its scene: the model and the settings."""
     job_digest = hashlib.sha256(json.dumps([job, crs and crs.srs]).encode())
     chunks = []
+
+    @cache
+    def identity(plan: ScenePlan) -> bytes:
+        facts = plan.label, plan.recorded, plan.stamp, plan.date, plan.crs and plan.crs.srs
+        return hashlib.sha256(repr(facts).encode()).digest()
+
     for group in _group_rows(runs):
         digest = job_digest.copy()
         for run in group:
             plan = run.scene
-            digest.update(
-                repr((plan.label, plan.source, plan.stamp, plan.crs and plan.crs.srs)).encode()
-            )
+            digest.update(identity(plan))
             digest.update(plan.grid.corners(run.indices).tobytes())
         chunks.append(Chunk(digest.hexdigest()[:32], group, crs))
     return chunks
@@ -162,15 +262,17 @@ def make_chunks(runs: Iterable[Run], crs: CRS | None, job: dict[str, Any]) -> li
 def _group_rows(runs: Iterable[Run]) -> Iterator[tuple[Run, ...]]:
     """Whole rows of tiles stay together, or a file in strips would be decoded twice."""
     group: list[Run] = []
-    size = 0
+    size = done = 0
     for run in runs:
         row, column = np.divmod(run.indices, run.scene.grid.columns)
         breaks = np.flatnonzero(np.diff(row) | np.diff(column // _LONGEST_ROW)) + 1
         for indices in np.split(run.indices, breaks):
             group.append(replace(run, indices=indices))
             size += len(indices)
-            if size >= CHUNK_TILES:
+            # The model waits for the first chunk, so those that come from afar start small.
+            early = max(_FIRST_REMOTE_CHUNK, done) if run.scene.is_remote else CHUNK_TILES
+            if size >= min(CHUNK_TILES, early):
                 yield tuple(group)
-                group, size = [], 0
+                group, size, done = [], 0, done + size
     if group:
         yield tuple(group)
