@@ -174,14 +174,25 @@ def test_an_area_or_a_searched_layer_is_never_the_output(tmp_path):
     assert contents_of(tmp_path) == before
 
 
-def test_a_merged_layer_is_whole_after_its_parts_are_mapped_again(tmp_path):
+@pytest.mark.parametrize("merged", ["all.gpkg", "all.parquet", "all.fgb", "all.geojson"])
+def test_a_merged_layer_is_whole_after_its_parts_are_mapped_again(tmp_path, merged):
     parts = {tmp_path / "a.gpkg": "red", tmp_path / "b.gpkg": "blue", tmp_path / "c.gpkg": "green"}
     for path, colour in parts.items():
         run_map(write_scene(tmp_path / "s.tif", [colour]), path)
-    save_frame(pd.concat(map(read_frame, parts)), tmp_path / "all.gpkg")
+    save_frame(pd.concat(map(read_frame, parts)), tmp_path / merged)
     for path in [*parts, *parts]:
         run_map(write_scene(tmp_path / "s.tif", ["yellow"]), path, overwrite=True)
     for colour in parts.values():
-        [hit] = search(tmp_path / "all.gpkg", colour, top=1, captioner=FakeCaptioner())
+        [hit] = search(tmp_path / merged, colour, top=1, captioner=FakeCaptioner())
         assert (hit.concepts[0], hit.score) == (colour, pytest.approx(1, abs=0.01))
     assert len(list(tmp_path.glob("all.*.crsr"))) == 3
+
+
+def test_a_copy_of_our_layer_in_the_same_geopackage_keeps_its_embeddings(tmp_path):
+    run_map(write_scene(tmp_path / "a.tif", ["red"]), path := tmp_path / "t.gpkg")
+    read_frame(path).to_file(path, layer="last year")
+    (tmp_path / "notes.csv").write_bytes(b"caf\xe9,\xff\n1,2\n")
+    run_map(write_scene(tmp_path / "a.tif", ["blue"]), path, overwrite=True)
+    gpd.read_file(path, layer="last year").to_file(tmp_path / "old.gpkg")
+    opened = (Layer.open(tmp_path / name).to_geodataframe() for name in ("old.gpkg", "t.gpkg"))
+    assert [colours_of(frame) for frame in opened] == [["red"], ["blue"]]

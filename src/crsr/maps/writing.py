@@ -18,7 +18,7 @@ from crsr.files import protect_inputs, refuse_to_replace
 from crsr.maps.embeddings import without_stored
 from crsr.maps.formats import geopackage, ogr
 from crsr.maps.formats.features import Batches
-from crsr.maps.formats.reading import read_every_layer
+from crsr.maps.formats.reading import read_tile_ids
 from crsr.maps.formats.writers import FORMATS, Contents, write_draft
 from crsr.maps.geometry import is_on_earth
 from crsr.maps.schema import FORMAT_VERSION
@@ -181,8 +181,7 @@ def _move_into_place(draft: Path, path: Path) -> None:
 
 
 def _hand_down(path: Path, draft: Path, new: Path) -> None:
-    """Before a `.crsr` file is replaced, copy it for each renamed, re-saved or merged layer that
-    would lose tiles with it."""
+    """Before a `.crsr` file is replaced, copy it for each other layer that still needs it."""
     try:
         old = Sidecar(sidecar_of(path))
     except InputError:
@@ -193,11 +192,8 @@ def _hand_down(path: Path, draft: Path, new: Path) -> None:
         # Of the file being replaced, only a GeoPackage's other layers live on.
         if other == path and (draft.suffix != ".gpkg" or len(ogr.layers_of(str(draft))) < 2):
             continue
-        with suppress(InputError, pa.ArrowException):  # It is no layer of ours.
-            layers = read_every_layer(draft if other == path else other, ["tile_id"])
-            columns = [table["tile_id"] for table, _ in layers if "tile_id" in table.column_names]
-            chunks = [chunk for ids in columns for chunk in ids.cast(pa.string()).chunks]
-            ids = pa.chunked_array(chunks, pa.string())
+        with suppress(InputError):  # It is no layer of ours.
+            ids = read_tile_ids(draft if other == path else other)
             _keep_for(other, ids.filter(old.locate(ids) >= 0), old, new if other == path else None)
 
 

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
@@ -61,10 +62,32 @@ def read_tiles(path: Path) -> Features:
             return ogr.read(*_choose(layers, path), fast=True)
 
 
+def read_tile_ids(path: Path) -> pa.ChunkedArray:
+    """Those of every layer in a file. No shape is read, nor any row of a layer that has no ids."""
+    with _reading(path):
+        if _is_parquet(path):
+            dataset = pq.ParquetDataset(path)
+            tables = [dataset.read(["tile_id"])] if "tile_id" in dataset.schema.names else []
+        else:
+            with ogr.datasets_in(path) as datasets:
+                tables = [
+                    pyogrio.read_arrow(dataset, name, columns=["tile_id"], read_geometry=False)[1]
+                    for dataset in datasets
+                    for name in ogr.layers_of(dataset)
+                    if _has_tiles(dataset, name)
+                ]
+        ids = (table["tile_id"].cast(pa.string()) for table in tables)
+        return pa.chunked_array([chunk for column in ids for chunk in column.chunks], pa.string())
+
+
+def _has_tiles(dataset: str, layer: str) -> bool:
+    return "tile_id" in pyogrio.read_info(dataset, layer)["fields"]
+
+
 def _choose(layers: list[tuple[str, str]], path: Path) -> tuple[str, str]:
     if len(layers) == 1:
         return layers[0]
-    tiled = [(d, name) for d, name in layers if "tile_id" in pyogrio.read_info(d, name)["fields"]]
+    tiled = [layer for layer in layers if _has_tiles(*layer)]
     # Editors save changes in the layer that is named after the file, as `crsr map` does.
     for own in islice(geopackage.table_names(path), len(layers)):
         if named := [layer for layer in tiled if layer[1] == own]:
