@@ -36,6 +36,12 @@ class Explanation:
     attention: NDArray[np.float32] = field(repr=False, compare=False)
     """[len(words), len(retrieved)]: the decoder's attention while it wrote each word."""
 
+    @classmethod
+    def of_nothing(cls, caption: str) -> "Explanation":
+        """For a caption that nothing was retrieved for."""
+        words = tuple(caption.rstrip(".").split())
+        return cls((), (), (), (), words, np.zeros((len(words), 0), np.float32))
+
     def to_dict(self) -> dict[str, Any]:
         """The explanation as JSON values."""
         lists = ("retrieved", "kept", "dropped", "added", "words")

@@ -83,3 +83,16 @@ def pool_similarities(
 ) -> Tensor:
     """[B, pool], with the sentences of an image's own style ahead of all others."""
     return embedding @ pool * scales + 2 * (F.embedding(style, pool_styles) - 1)
+
+
+class SentenceRetriever(Fitted):
+    """The same for a head that has one style and consults no neighbours."""
+
+    centre: Tensor
+    basis: Tensor
+    pool: Tensor
+    pool_scales: Tensor
+
+    def forward(self, embedding: Tensor, summary: Tensor) -> tuple[Tensor, Tensor]:
+        """Features [B, F] and similarities [B, pool]."""
+        return (summary - self.centre) @ self.basis, embedding @ self.pool * self.pool_scales

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crsr.text.naming import TAGS, WORDS, named_tags, plural
+from crsr.text.vocabulary import as_sentence
 
 # Where "a WORD" and "WORDs" will not do. Nothing stands for a number that English lacks, or that
 # a picture does not show reliably.
@@ -90,3 +91,7 @@ def tokens_of(sentence: str) -> tuple[str, ...] | None:
 
 def things_in(tokens: Sequence[str]) -> list[str]:
     return [TAG_OF[token] for token in tokens if token in TAG_OF]
+
+
+def sentence_of(tokens: Sequence[str]) -> str:
+    return as_sentence(tokens).replace("_", " ").replace(" ,", ",")

@@ -1,0 +1,1 @@
+"""Captions that name only what the tags head is sure of."""

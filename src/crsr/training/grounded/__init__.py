@@ -1,0 +1,1 @@
+"""Training the caption head that names only what is sure."""
