@@ -11,11 +11,13 @@ from crsr.inference.folder import Part
 from crsr.networks.tagger import Tagger
 from crsr.text.naming import TAGS
 from crsr.training.onnx_export import exported
-from crsr.training.tags.targets import tag_loss
+from crsr.training.tags.targets import PRESENT, tag_loss
 
 STEPS, BATCH = 2500, 256
 # How firmly each tag's calibration is held to the one that all share, in validation images.
 PRIOR = 10.0
+# A tag is left out with fewer training images than this, or with a lower precision on validation.
+FEWEST_EXAMPLES, LEAST_PRECISION, FEWEST_TO_JUDGE = 30, 0.45, 4
 
 
 def fit_probe(features: Tensor, targets: Tensor, seed: int = 0) -> Tagger:
@@ -60,6 +62,20 @@ def calibrate(tagger: Tagger, logits: Tensor, targets: Tensor) -> None:
     optimiser.step(loss)
     tagger.scale = scale.detach().expand_as(own).clone()
     tagger.offset = (offset + own).detach()
+
+
+def learned_tags(logits: Tensor, validation: Tensor, training: Tensor) -> list[str]:
+    """The tags that had examples enough, unless validation shows that they were not learned."""
+    names = []
+    for index, name in enumerate(TAGS):
+        truth = validation[:, PRESENT, index]
+        ranked = truth[logits[:, PRESENT, index].argsort(descending=True)]
+        ranked = ranked[ranked.isfinite()]
+        precision = (ranked.cumsum(0) / torch.arange(1, len(ranked) + 1))[ranked > 0]
+        failed = len(precision) >= FEWEST_TO_JUDGE and precision.mean() < LEAST_PRECISION
+        if (training[:, PRESENT, index] == 1).sum() >= FEWEST_EXAMPLES and not failed:
+            names.append(name)
+    return names
 
 
 def tags_part(tagger: Tagger, inputs: Sequence[Tensor], names: Sequence[str]) -> Part:

@@ -35,3 +35,11 @@ def tag_loss(logits: Tensor, targets: Tensor) -> Tensor:
     present, main = (losses * targets.isfinite()).sum(2).mean(0)
     loss: Tensor = present + MAIN_WEIGHT * main
     return loss
+
+
+def completed(targets: Tensor, logits: Tensor) -> Tensor:
+    """`targets`, and a first model's probabilities wherever they are unknown and it is sure."""
+    guesses = logits.sigmoid()
+    guesses[(guesses > 0.03) & (guesses < 0.9)] = torch.nan
+    guesses[:, MAIN] = torch.nan
+    return torch.where(targets.isnan(), guesses, targets)
