@@ -1,5 +1,6 @@
 """Clients and servers for the tests, all in this process and on loopback."""
 
+import asyncio
 import io
 import threading
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import uvicorn
+from fastapi.responses import JSONResponse
 from fastapi.testclient import TestClient
 from PIL import Image
 
@@ -55,7 +57,7 @@ def colour_at(client, point, zoom=1):
 @contextmanager
 def running(app):
     """Yields the address of a real server."""
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", lifespan="off"))
     with listen("127.0.0.1", 0) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         address = address_of(listener)
@@ -94,3 +96,20 @@ def vrt_of(source, width=192, height=128):
     )
     place = "<SRS>EPSG:32633</SRS><GeoTransform>500000,1,0,5000000,0,-1</GeoTransform>"
     return f'<VRTDataset rasterXSize="{width}" rasterYSize="{height}">{place}{bands}</VRTDataset>'
+
+
+class Site:
+    """A server whose application can be changed, as by a restart, and whose routes can be held."""
+
+    def __init__(self, app):
+        self.app, self.address = app, None
+        self.failing, self.held, self.passes = None, None, 0
+
+    async def __call__(self, scope, receive, send):
+        path = scope.get("path", "")
+        while self.held and self.held in path and not self.passes:
+            await asyncio.sleep(0.01)
+        self.passes -= bool(self.held and self.held in path)
+        is_failing = self.failing and self.failing in path
+        app = JSONResponse({"detail": "the disk is full"}, 500) if is_failing else self.app
+        await app(scope, receive, send)

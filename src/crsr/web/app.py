@@ -17,6 +17,7 @@ with needs_extra("serve", "crsr serve"):
     from fastapi_swagger import resources as swagger
     from xstatic.pkg import leaflet
 
+from crsr.imagery.finding import IMAGE_SUFFIXES
 from crsr.maps.layer import Layer
 from crsr.maps.search import captioner_for, check_model
 from crsr.reports.explanation import card_styles
@@ -97,6 +98,7 @@ def _add_health(app: FastAPI, captioner: "Captioner", *, has_layer: bool) -> Non
                 queue=limits.MAX_QUEUE,
                 query_characters=limits.MAX_QUERY_CHARACTERS,
                 hits=limits.MAX_HITS,
+                image_endings=sorted(IMAGE_SUFFIXES),
             ),
         )
 

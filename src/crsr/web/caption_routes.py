@@ -1,17 +1,20 @@
 """The API for uploaded images."""
 
 import asyncio
+import io
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, UploadFile
+from fastapi.responses import JSONResponse
 
 from crsr.errors import InputError, UsageError
 from crsr.imagery.picture import Picture, fit_square
 from crsr.imagery.reading import read_upload
-from crsr.parallel import allowed_cores
 from crsr.reports.explanation import caption_card
+from crsr.reports.listing import Listing
 from crsr.web import schemas
 from crsr.web.batching import Batcher
 
@@ -19,9 +22,9 @@ if TYPE_CHECKING:
     from crsr.inference.captioner import Captioner
 
 _BANDS = Query(
-    pattern=r"^ *[0-9]{1,4} *(, *[0-9]{1,4} *, *[0-9]{1,4} *)?$",
-    description="The bands to read as red, green and blue, as in `5,3,2`; or one, for grey.",
+    description="The bands to read as red, green and blue, as in `5,3,2`; or one, for grey."
 )
+_BAND_NUMBERS = re.compile(r"[0-9]{1,4}(?:[ ,]+[0-9]{1,4}[ ,]+[0-9]{1,4})?")
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     400: {"model": schemas.Problem, "description": "The file is no image that can be captioned."},
     413: {"model": schemas.Problem, "description": "The upload is too large."},
@@ -31,15 +34,12 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 
 def caption_routes(captioner: "Captioner") -> APIRouter:
     router, batcher = APIRouter(tags=["images"]), Batcher(captioner)
-    # Only these threads hold whole images. What waits for the model is already small.
-    decoders = ThreadPoolExecutor(min(4, allowed_cores()), thread_name_prefix="crsr-upload")
+    # A small file may decode to hundreds of megabytes, so only this one thread holds whole images.
+    # It is far quicker than the model on ordinary ones. What waits for the model is already small.
+    decoder = ThreadPoolExecutor(1, thread_name_prefix="crsr-upload")
 
-    def decode(upload: UploadFile, bands: str | None) -> Picture:
-        numbers = [int(band) for band in bands.split(",")] if bands else None
-        try:
-            picture = read_upload(upload.file.read(), upload.filename or "<upload>", bands=numbers)
-        except InputError as error:
-            raise InputError(error.source, error.cause.replace("--bands ", "bands=")) from error
+    def decode(upload: UploadFile, bands: list[int] | None) -> Picture:
+        picture = read_upload(upload.file.read(), upload.filename or "<upload>", bands=bands)
         return replace(picture, pixels=fit_square(picture.pixels, captioner.image_size))
 
     @router.post(
@@ -53,18 +53,36 @@ def caption_routes(captioner: "Captioner") -> APIRouter:
         image: UploadFile,
         explain: Annotated[bool, Query(description="Add the steps behind the caption.")] = False,
         card: Annotated[bool, Query(description="Add the result as HTML.")] = False,
+        csv: Annotated[bool, Query(description="Add the result as CSV, with a header.")] = False,
         bands: Annotated[str | None, _BANDS] = None,
-    ) -> dict[str, Any]:
+    ) -> Any:
         """Describe one image. Requests that arrive together go through the model together."""
         if len((await request.form()).multi_items()) > 1:
             raise UsageError("send one image a request, and its options in the URL")
-        picture = await asyncio.wrap_future(decoders.submit(decode, image, bands))
+        if bands and not _BAND_NUMBERS.fullmatch(bands.strip()):
+            wanted = "three band numbers, for red, green and blue, or one for grey"
+            return _ask_for_bands(f"give {wanted}, with commas between them", 422)
+        numbers = [int(band) for band in bands.replace(",", " ").split()] if bands else None
+        try:
+            picture = await asyncio.wrap_future(decoder.submit(decode, image, numbers))
+        except InputError as error:
+            if "--bands " not in error.cause:
+                raise
+            cause = error.cause.replace("--bands ", "bands ")
+            return _ask_for_bands(f"{error.source}: {cause}", 400)
         result = await batcher.caption(picture, explain=explain)
         record = result.to_dict()
         if result.explanation:
             record["explanation"] = result.explanation.to_dict()
         if card:
             record["card"] = caption_card(result, styled=False)
+        if csv:
+            Listing(lines := io.StringIO(), "csv").write(result)
+            record["csv"] = lines.getvalue()
         return record
 
     return router
+
+
+def _ask_for_bands(detail: str, status: int) -> JSONResponse:
+    return JSONResponse({"detail": detail, "needs_bands": True}, status)

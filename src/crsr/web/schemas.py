@@ -12,6 +12,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 class Problem(BaseModel):
     detail: str = Field(description="What is wrong, in a sentence.")
+    needs_bands: bool = Field(False, description="Whether choosing `bands` would help.")
 
 
 class StatedLimits(BaseModel):
@@ -19,6 +20,7 @@ class StatedLimits(BaseModel):
     queue: int = Field(description="The most API requests that are in hand at once.")
     query_characters: int
     hits: int
+    image_endings: list[str] = Field(description="The files of a folder that count as images.")
 
 
 class Health(BaseModel):
@@ -31,10 +33,10 @@ class Health(BaseModel):
 
 
 class Explanation(BaseModel):
-    retrieved: list[str] = Field(description="Concept words of the retrieved sentences.")
-    kept: list[str] = Field(description="Retrieved words that the refiner judged right.")
-    dropped: list[str] = Field(description="Retrieved words that it judged misleading.")
-    added: list[str] = Field(description="Words that retrieval missed and the queries supplied.")
+    retrieved: list[str] = Field(description="What similar training sentences name.")
+    kept: list[str] = Field(description="Those that were judged to be there.")
+    dropped: list[str] = Field(description="Those that the model was not sure enough of.")
+    added: list[str] = Field(description="What it found that retrieval missed.")
     words: list[str] = Field(description="The caption, word by word.")
     attention: list[list[float]] = Field(description="A row a word, a column a retrieved word.")
 
@@ -49,8 +51,12 @@ class Caption(BaseModel):
     confidence: float = Field(description="The estimated chance that the caption is right.")
     concepts: list[str]
     in_domain: bool = Field(description="False for an image unlike any the model can describe.")
+    reason: str | None = Field(description="Why it is out of domain.")
+    label: str | None = Field(description="The tag of its main thing.")
+    tags: dict[str, float] = Field(description="The probability of each tag that has 0.05 or more.")
     explanation: Explanation | None = None
     card: str | None = Field(None, description="The result as HTML, which `/card.css` styles.")
+    csv: str | None = Field(None, description="What `crsr caption --format csv` prints for it.")
 
 
 class LayerFacts(BaseModel):

@@ -10,9 +10,33 @@ export function element(tag, properties = {}, ...children) {
 
 export const text = (tag, className, ...children) => element(tag, { className }, ...children);
 
+export const button = (className, onclick, ...children) =>
+  element("button", { type: "button", className, onclick }, ...children);
+
 export const count = (number, one, many = `${one}s`) =>
   `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
 
-export function showFailure(error) {
-  Object.assign(byId("failure"), { textContent: error?.message ?? "", hidden: !error });
+export const percent = (fraction) => `${Math.round(100 * fraction)}%`;
+
+export function save(blob, name) {
+  const href = URL.createObjectURL(blob);
+  element("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** Copy some words, and say so for a moment on the button that was pressed. */
+export async function copy(words, pressed) {
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(words);
+  } else {
+    // Browsers offer that only to localhost and HTTPS.
+    document.addEventListener("copy", (event) => {
+      event.clipboardData.setData("text/plain", words);
+      event.preventDefault();
+    }, { once: true });
+    document.execCommand("copy");
+  }
+  pressed.dataset.title ??= pressed.textContent;
+  pressed.textContent = "Copied";
+  setTimeout(() => (pressed.textContent = pressed.dataset.title), 1500);
 }

@@ -1,7 +1,8 @@
 // Starts the page, and switches between its two views.
 
 import { call } from "./api.js";
-import { byId, showFailure } from "./dom.js";
+import { byId } from "./dom.js";
+import { showFailure } from "./failure.js";
 import { startUploads } from "./uploads.js";
 
 async function start() {
@@ -24,7 +25,10 @@ async function start() {
   }
   addEventListener("hashchange", showView);
   showView();
-  startUploads(health.limits);
+  startUploads(health.limits, () => {
+    location.hash = "describe";
+    showView();
+  });
 }
 
 start().catch(showFailure);

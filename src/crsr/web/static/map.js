@@ -3,7 +3,8 @@
 
 import * as L from "../leaflet/leaflet-src.esm.js";
 import { call } from "./api.js";
-import { showFailure, text } from "./dom.js";
+import { text } from "./dom.js";
+import { showFailure } from "./failure.js";
 import { ErasingCanvas, spotlight } from "./spotlight.js";
 import { tileDetails } from "./tiles.js";
 
@@ -107,7 +108,6 @@ export class LayerMap {
 
   async selectAt({ lat: y, lng: x }) {
     const tile = await call("map/tile", { x, y });
-    showFailure(null);
     if (tile) this.select(tile);
   }
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from crsr.web.app import create_app
 from tests.fakes import FakeCaptioner
 from tests.maps.scenes import colours_of, read_frame, run_map, save_frame, write_scene
-from tests.web.serving import file_server, photo, running
+from tests.web.serving import running
 
 pytestmark = pytest.mark.slow
 
@@ -53,37 +53,6 @@ def search(page, words):
     page.keyboard.press("Enter")
 
 
-def test_chosen_images_become_cards_and_a_bad_one_says_why(browser):
-    files = {f"{MARKUP}.png": photo("green"), "notes.txt": b"words", "odd.png": photo("purple")}
-    with visit(browser) as page:
-        expect(page.locator("#upload-limit")).to_contain_text("32 MiB")
-        page.set_input_files(
-            "#files",
-            [
-                {"name": name, "mimeType": "image/png", "buffer": data}
-                for name, data in files.items()
-            ],
-        )
-        expect(page.locator(".crsr-caption")).to_have_text(["a green field", "a purple field"])
-        expect(page.locator(".crsr-name").first).to_have_text(f"{MARKUP}.png")
-        expect(page.locator(".crsr-dropped").first).to_have_text("river")
-        expect(page.locator(".crsr-warning")).to_have_count(1)
-        expect(page.locator(".failed")).to_contain_text("not an image")
-        expect(page.locator("#injected")).to_have_count(0)
-
-
-def test_an_image_dropped_on_the_map_is_described(browser, quilt):
-    drop = """bytes => {
-        const dataTransfer = new DataTransfer();
-        dataTransfer.items.add(new File([new Uint8Array(bytes)], "dropped.png"));
-        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-    }"""
-    with visit(browser, quilt) as page:
-        expect(page.locator("#layer-name")).to_have_text("quilt.gpkg")
-        page.evaluate(drop, list(photo("blue")))
-        expect(page.get_by_text("a blue field", exact=True)).to_be_visible()
-
-
 def test_a_click_on_the_map_shows_the_tile_there(browser, quilt):
     with visit(browser, quilt) as page:
         expect(page.locator(".leaflet-tile-loaded").first).to_be_visible()
@@ -118,30 +87,3 @@ def test_a_layers_text_stays_text_and_missing_imagery_is_announced(browser, tmp_
         page.locator("#hits button").first.click()
         expect(page.locator(".details .caption")).to_have_text(MARKUP)
         expect(page.locator("#injected")).to_have_count(0)
-
-
-def test_the_api_docs_work_offline(browser):
-    with visit(browser, path="docs") as page:
-        page.get_by_text("/health").click()
-        page.get_by_role("button", name="Execute").click()
-        expect(page.locator(".live-responses-table")).to_contain_text('"model": "fake"')
-
-
-def test_another_sites_page_gets_nothing_captioned(browser, tmp_path):
-    post = """([address, bytes]) => {
-        const body = new FormData();
-        body.append("image", new File([new Uint8Array(bytes)], "a.png"));
-        const options = { method: "POST", mode: "no-cors", body };
-        return fetch(`${address}api/caption`, options).catch(() => {});
-    }"""
-    model = FakeCaptioner()
-    with (
-        running(create_app(captioner=model)) as address,
-        file_server(tmp_path) as (other_site, _),
-        browser.new_context() as context,
-    ):
-        page = context.new_page()
-        for site, captioned in ((other_site, 0), (address, 1)):
-            page.goto(site)
-            page.evaluate(post, [address, list(photo("red"))])
-            assert model.captioned == captioned
