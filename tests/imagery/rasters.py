@@ -8,6 +8,12 @@ from PIL import Image
 from rasterio.enums import ColorInterp
 from rasterio.transform import Affine
 
+from crsr.imagery.scene import Scene
+from crsr.maps.layer import Layer
+from crsr.maps.mapping import map_scenes
+from crsr.web.sources import Sources
+from tests.fakes import FakeCaptioner
+
 
 def texture(height=96, width=96, seed=0):
     """Blotchy ground with fine grain, [height, width, 3], never near black or white."""
@@ -51,3 +57,32 @@ def write_sparse(path, side, **profile):
 
 def difference(a, b):
     return np.abs(a.astype(float) - b).mean()
+
+
+def read_whole(source, **options):
+    with Scene.open(source, **options) as scene:
+        return scene.read(scene.window, (scene.height, scene.width))
+
+
+def shifted(columns, rows, metres=0.5):
+    """The transform of a file that starts so many pixels from `utm`'s corner."""
+    return Affine(metres, 0, 500_000 + columns * metres, 0, -metres, 4_000_000 - rows * metres)
+
+
+def mapped(scenes, output, **options):
+    """The layer that the stand-in model makes, which must have met no failure."""
+    summary = map_scenes(scenes, output, captioner=FakeCaptioner(), overwrite=True, **options)
+    assert summary.failures == []
+    return Layer.open(output)
+
+
+def column(layer, name):
+    return layer.tiles[name].to_pylist()
+
+
+def reopened(layer, *, trusted=False):
+    """The scenes that the page would show under a layer."""
+    sources = Sources(layer, trusted=trusted)
+    placed = [sources.open(number) for number in range(len(sources.names))]
+    assert sources.problems == {}
+    return [scene.scene for scene in placed]

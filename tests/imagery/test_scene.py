@@ -10,15 +10,10 @@ from rasterio.transform import Affine
 from crsr.errors import InputError
 from crsr.imagery.samples import Window
 from crsr.imagery.scene import Scene
-from tests.imagery.rasters import difference, texture, utm, write_raster
+from tests.imagery.rasters import difference, read_whole, texture, utm, write_raster
 
 GROUND = texture(200, 200)
 CORNER = np.add.outer(np.arange(200), np.arange(200)) < 120
-
-
-def read_whole(path, **options):
-    with Scene.open(path, **options) as scene:
-        return scene.read(scene.window, (scene.height, scene.width))
 
 
 def painted(pixels, where, value):

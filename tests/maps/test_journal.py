@@ -1,6 +1,7 @@
 """Jobs that are cut short, and what the next run makes of them."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -150,6 +151,32 @@ def test_a_scene_that_changes_during_the_job_is_left_out(scene, tmp_path):
     summary = run_map(scenes, tmp_path / "t.gpkg", captioner=load)
     assert "changed while" in str(summary.failures[0])
     assert colours_of(read_frame(tmp_path / "t.gpkg")) == ["purple"]
+
+
+def test_what_a_gis_leaves_beside_a_scene_costs_no_work(scene, tmp_path):
+    def load():
+        with rasterio.open(scene) as file:
+            file.stats()
+        with (
+            rasterio.Env(TIFF_USE_OVR=True),
+            rasterio.open(shutil.copy(scene, tmp_path / "b"), "r+") as copy,
+        ):
+            copy.build_overviews([2])
+        (tmp_path / "b.ovr").rename(tmp_path / "a.tif.ovr")
+        return model
+
+    interrupt(scene, tmp_path / "t.gpkg")
+    model = FakeCaptioner()
+    assert run_map(scene, tmp_path / "t.gpkg", captioner=load).tiles == 8
+    assert (tmp_path / "a.tif.aux.xml").exists()
+    assert model.captioned == 4
+
+
+def test_a_sidecar_that_masks_pixels_starts_afresh(scene, tmp_path):
+    interrupt(scene, tmp_path / "t.gpkg")
+    nodata = '<PAMRasterBand band="1"><NoDataValue>7</NoDataValue></PAMRasterBand>'
+    (tmp_path / "a.tif.aux.xml").write_text(f"<PAMDataset>{nodata}</PAMDataset>")
+    assert finish(scene, tmp_path / "t.gpkg") == 8
 
 
 def test_a_second_run_on_one_output_is_turned_away(scene, tmp_path):

@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crsr.imagery.classmaps import flatness
 from crsr.imagery.picture import Mask, Pixels
@@ -11,9 +12,9 @@ Box: TypeAlias = tuple[slice, slice]
 """Rows and columns."""
 
 _THINNEST_FRAME = 0.02  # of the side; the model does not notice less
-_FRAME_LEVELS = 12  # JPEG ripples a frame by this much, near the picture
+_FRAME_LEVELS = 20  # JPEG ripples a frame by this much, near the picture
 _FRINGE_PIXELS = 3
-_SMALLEST_SIDE = 16
+_SMALLEST_SIDE = 32
 _CELLS_ACROSS = 128
 _CLEAN_EDGE = 0.9
 _GROUND_KEPT = 0.7
@@ -29,24 +30,40 @@ def ground_box(pixels: Pixels, valid: Mask | None = None) -> Box:
 
 
 def _inside_frame(pixels: Pixels) -> Box:
-    top, bottom = _frame_depth(pixels), len(pixels) - _frame_depth(pixels[::-1])
-    across = pixels[top : max(top + 1, bottom)].swapaxes(0, 1)
-    return np.s_[top:bottom, _frame_depth(across) : len(across) - _frame_depth(across[::-1])]
+    """A frame is a band of one colour along one side or more, perhaps with writing on it."""
+    height, width = pixels.shape[:2]
+    sides = pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]
+    flat = (side for side in sides if (side == side[len(side) // 2]).all(axis=1).mean() >= 0.5)
+    if (side := next(flat, None)) is None:
+        return np.s_[0:height, 0:width]
+    colour = side[len(side) // 2]
+    steps = np.maximum(pixels, colour) - np.minimum(pixels, colour)
+    distances = np.maximum(np.maximum(steps[..., 0], steps[..., 1]), steps[..., 2])
+    is_other = distances > _FRAME_LEVELS
+    rows = _busy_lines(is_other)
+    columns = _busy_lines(is_other[rows].T)
+    return _unless_ground(distances[:, columns], rows), _unless_ground(distances[rows].T, columns)
 
 
-def _frame_depth(pixels: Pixels) -> int:
-    """How many of the first rows are a band of one colour, perhaps with writing on it."""
-    colour = pixels[0, pixels.shape[1] // 2].astype(np.int16)
-    if (pixels[0] == colour).all(axis=1).mean() < 0.5:
-        return 0
-    distances = np.abs(pixels[:, :: 1 + pixels.shape[1] // 256] - colour).max(axis=2)
-    near = (distances <= _FRAME_LEVELS).mean(axis=1)
-    exact_so_far = np.cumsum((distances == 0).mean(axis=1)) / np.arange(1, len(pixels) + 1)
-    after = np.append(near[_FRINGE_PIXELS:], np.ones(_FRINGE_PIXELS))[: len(near)]
-    # Water and sand are smooth too, but are not one exact colour, nor end along a straight line.
-    [ends] = np.nonzero((near >= 0.98) & (exact_so_far >= 0.7) & (after < 0.75))
-    depth = int(ends[-1]) + 1 if len(ends) else 0
-    return depth if depth >= _THINNEST_FRAME * len(pixels) else 0
+def _busy_lines(is_other: Mask) -> slice:
+    """From the first to the last row with much in it that is not the frame's colour."""
+    shares = is_other.mean(axis=1)
+    [busy] = np.nonzero(shares >= 0.6 * shares.max())
+    return slice(int(busy[0]), int(busy[-1]) + 1)
+
+
+def _unless_ground(distances: NDArray[np.uint8], rows: slice) -> slice:
+    """`rows`, but reaching the edge again wherever what lies outside them is no frame."""
+
+    def is_frame(outwards: NDArray[np.uint8]) -> bool:
+        beyond = outwards[_FRINGE_PIXELS:]
+        if len(outwards) < _THINNEST_FRAME * len(distances) or not len(beyond):
+            return False
+        # Water and sand are smooth too, but are not one exact colour, nor end along a line.
+        return bool((beyond == 0).mean() >= 0.5 and (beyond[0] <= _FRAME_LEVELS).mean() >= 0.95)
+
+    start = rows.start if is_frame(distances[: rows.start][::-1]) else 0
+    return slice(start, rows.stop if is_frame(distances[rows.stop :]) else len(distances))
 
 
 def _clear_of_gaps(valid: Mask) -> Box:

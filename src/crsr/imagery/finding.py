@@ -130,6 +130,8 @@ class _Finder:
             for file in files
             if _is_image(file) and not any(map(_is_hidden, file.relative_to(given).parts))
         ]
+        # The rest of a Sentinel-2 product is masks, previews and the pictures of a web page.
+        images = [file for file in images if "IMG_DATA" in file.parts] or images
         if not images and is_archive(Path(given)):
             raise InputError(given, "there is no image in this archive")
         scenes = scenes_among(images, is_delivery=True, check=self.trusted)

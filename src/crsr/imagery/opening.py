@@ -5,11 +5,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.vrt import WarpedVRT
-from rasterio.warp import calculate_default_transform
 
 from crsr.errors import InputError
 from crsr.imagery import gdal, services, untrusted
@@ -120,25 +118,16 @@ def _warped(dataset: gdal.Dataset) -> gdal.Dataset | None:
     points, crs = dataset.gcps
     options: dict[str, Any] = {}
     if len(points) >= _FEWEST_CONTROL_POINTS and crs:
-        ties, place = {"gcps": points}, moved((points[0].x, points[0].y), crs.to_wkt(), LON_LAT)
+        utm = utm_at(*moved((points[0].x, points[0].y), crs.to_wkt(), LON_LAT))
     elif rpcs := dataset.rpcs:
         # With no terrain model, the ground is taken to lie at the scene's mean height.
-        options, crs = {"RPC_HEIGHT": rpcs.height_off}, LON_LAT
-        ties, place = {"rpcs": rpcs}, np.array([rpcs.long_off, rpcs.lat_off])
+        utm, options = utm_at(rpcs.long_off, rpcs.lat_off), {"RPC_HEIGHT": rpcs.height_off}
     else:
         return None
-    utm = utm_at(*place)
-    transform, width, height = calculate_default_transform(
-        crs, utm, dataset.width, dataset.height, **ties, **options
-    )
     is_indexed = ColorInterp.palette in dataset.colorinterp
     return WarpedVRT(
         dataset,
-        src_crs=crs,
         crs=utm,
-        transform=transform,
-        width=width,
-        height=height,
         resampling=Resampling.nearest if is_indexed else Resampling.bilinear,
         add_alpha=dataset.nodata is None and ColorInterp.alpha not in dataset.colorinterp,
         **options,

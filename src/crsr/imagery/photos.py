@@ -23,8 +23,8 @@ MAX_PIXELS = 64_000_000
 """The most that is decoded as one image. Anything larger is a scene, to be read in tiles."""
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*")
-# Pixel scale, tie points, transformation, GeoTIFF keys, and GDAL's metadata and nodata.
-_GIS_TAGS = (33550, 33922, 34264, 34735, 42112, 42113)
+# Pixel scale, tie points, transformation, GeoTIFF keys, GDAL's metadata and nodata, and RPCs.
+_GIS_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)
 _MIN_IS_BLACK = 1
 _PNG_BIT_DEPTH_AT = 24
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, struct.error)

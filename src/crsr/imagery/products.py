@@ -72,7 +72,7 @@ def scenes_among(files: Sequence[Path], *, is_delivery: bool, check: bool) -> di
 
 def _band_file(path: Path) -> _BandFile | None:
     match = _BAND_FILE.fullmatch(path.stem) if path.suffix.lower() in RASTER_SUFFIXES else None
-    if match is None:
+    if match is None or _MASK.search(path.stem):
         return None
     folder = path.parent.parent if RESOLUTION_FOLDER.fullmatch(path.parent.name) else path.parent
     pattern = folder / f"{match['start']}*{match['end']}{path.suffix}"
@@ -81,21 +81,16 @@ def _band_file(path: Path) -> _BandFile | None:
 
 
 def _are_bands(bands: Sequence[_BandFile]) -> bool:
-    from rasterio.coords import disjoint_bounds
-
     from crsr.imagery.gdal import open_dataset
 
+    paths = str(bands[0].path), str(bands[-1].path)
     try:
-        with (
-            open_dataset(str(bands[0].path), "") as first,
-            open_dataset(str(bands[-1].path), "") as last,
-        ):
-            x, y = first.xy(first.height // 2, first.width // 2)
-            is_same_place = first.transform.is_identity or not disjoint_bounds(
-                (x, y, x, y), last.bounds
-            )
-            return bool(first.count == last.count == 1 and is_same_place)
-    except (InputError, ValueError):  # Reading the scene will name the fault.
+        with open_dataset(paths[0], "") as first, open_dataset(paths[1], "") as last:
+            row, column = last.index(*first.xy(first.height // 2, first.width // 2))
+            is_same_place = 0 <= row < last.height and 0 <= column < last.width
+            is_unplaced = first.transform.is_identity
+            return bool(first.count == last.count == 1 and (is_same_place or is_unplaced))
+    except InputError:  # Reading the scene will name the fault.
         return True
 
 

@@ -55,7 +55,7 @@ def with_retries(attempt: Callable[[int], Result], retries: int, delay: float) -
         except InputError as error:
             cause, may_pass = _network_fault(messages)
             if number > 0 and (not may_pass or number >= retries):
-                raise InputError(error.source, cause or error.cause) from None
+                raise (InputError(error.source, cause) if cause else error) from None
         finally:
             _thread.messages = None
         time.sleep(delay * 2**number if may_pass else 0)

@@ -17,7 +17,8 @@ def find_sidecar(path: Path, *endings: str) -> Path | None:
 def has_placing_sidecar(path: Path) -> bool:
     """Whether a world file or the like says where the image is."""
     suffix = path.suffix.lower()
-    if find_sidecar(path, f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", ".tab"):
+    world_files = f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", ".tab"
+    if find_sidecar(path, *world_files, ".rpb", "_rpc.txt"):
         return True
     return any(fact.startswith(("<GeoTransform", "<GCPList")) for fact in aux_facts(path))
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import quote, unquote, urljoin, urlsplit
 from urllib.request import url2pathname
 
@@ -38,6 +38,8 @@ _MALFORMED = (
     *(KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError),
     *(pystac.STACError, pystac.STACTypeError, shapely.errors.ShapelyError),
 )
+_Found: TypeAlias = tuple[str, pystac.Item, str]
+"""An item's address, the item, and what its links are relative to."""
 
 
 def find_items(address: str, wanted: Wanted, *, trusted: bool) -> Iterator[Source | InputError]:
@@ -52,7 +54,12 @@ def find_items(address: str, wanted: Wanted, *, trusted: bool) -> Iterator[Sourc
     with _stac_errors(name, address):
         if is_http(location) and not reader.answers_in_json():
             return
-        for item_address, item, base in reader.walk(location, wanted, unquote(item_id), set()):
+        for found in reader.walk(location, wanted, unquote(item_id), set()):
+            if isinstance(found, InputError):
+                count += 1
+                yield found
+                continue
+            item_address, item, base = found
             if (not item_id or item.id == unquote(item_id)) and _is_wanted(item, wanted):
                 count += 1
                 try:
@@ -129,8 +136,8 @@ class _Reader:
 
     def walk(
         self, location: str, wanted: Wanted, item_id: str, visited: set[str]
-    ) -> Iterator[tuple[str, pystac.Item, str]]:
-        """Each item's address, the item, and what its links are relative to."""
+    ) -> Iterator[_Found | InputError]:
+        """The items, and the links that are broken."""
         if location in visited:
             return
         visited.add(location)
@@ -149,7 +156,12 @@ class _Reader:
                 if relation in ("item", "child", "items") or (
                     relation == "next" and "features" in document
                 ):
-                    yield from self.walk(self.resolve(href, location), wanted, item_id, visited)
+                    linked = self.resolve(href, location)
+                    try:
+                        with _stac_errors(without_credentials(linked), linked):
+                            yield from self.walk(linked, wanted, item_id, visited)
+                    except InputError as error:
+                        yield error
 
     def _search_url(self, location: str, document: dict[str, Any]) -> str | None:
         """Where to search, if this is an API's front page, its collection or its search."""
@@ -165,7 +177,7 @@ class _Reader:
 
     def _search(
         self, url: str, location: str, document: dict[str, Any], wanted: Wanted, item_id: str
-    ) -> Iterator[tuple[str, pystac.Item, str]]:
+    ) -> Iterator[_Found]:
         name, query = without_credentials(location), query_of(location)
         asked: dict[str, Any] = {key: query.get(key) for key in (*_SEARCH_PARAMETERS, "datetime")}
         asked["ids"] = [item_id] if item_id else asked["ids"]
@@ -208,7 +220,7 @@ class _Reader:
             )
         yield from sorted(found, key=lambda entry: (str(_date_of(entry[1])), entry[1].id))
 
-    def _listed(self, feature: dict[str, Any], location: str) -> tuple[str, pystac.Item, str]:
+    def _listed(self, feature: dict[str, Any], location: str) -> _Found:
         """An item in a list goes by its own URL, where the list is online and gives one."""
         item = _item_of(feature)
         own = next((link["href"] for link in feature.get("links", ()) if link["rel"] == "self"), "")

@@ -32,7 +32,7 @@ def at_best_zoom(address: str, places: Points, size: TileSize | None) -> str:
         pixel = scene.placement.pixel_size_m(*scene.to_pixels(places[0], LON_LAT))
     if pixel is None:
         raise InputError(without_credentials(address), "it does not reach the area")
-    best = _MEASURED_ZOOM + math.ceil(math.log2(_ENOUGH_PIXELS * min(pixel) / metres))
+    best = _MEASURED_ZOOM + math.ceil(math.log2(_ENOUGH_PIXELS * max(pixel) / metres))
     best = min(max(best, 0), asked if asked is not None else FINEST_ZOOM)
     zooms = [best + step for step in _ZOOMS_TRIED if 0 <= best + step <= FINEST_ZOOM]
     zooms = zooms if coarser_too or asked is None else [asked]

@@ -177,4 +177,4 @@ def _outline(piece: Area) -> NDArray[np.float64]:
     west, south, east, north = shapely.total_bounds(piece.shapes.geometries)
     margin = 1e-6  # for a point on the edge between two squares
     knots = np.linspace((west - margin, south - margin), (east + margin, north + margin), 17).T
-    return np.dstack(np.meshgrid(*knots)).reshape(-1, 2)
+    return np.dstack(np.meshgrid(knots[0], knots[1].clip(-90, 90))).reshape(-1, 2)
