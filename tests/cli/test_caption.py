@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -146,3 +147,10 @@ def test_wildcards_are_expanded_on_windows(monkeypatch):
     assert parse(["caption", *patterns]).images == expected
     assert parse(["map", *patterns, "-o", "t.gpkg"]).scenes == expected
     assert parse(["search", "t.gpkg", "*"]).query == "*"
+
+
+def test_an_archive_of_images_is_never_replaced_by_captions():
+    archive = Path(shutil.make_archive("delivery", "zip", "photos"))
+    before = archive.read_bytes()
+    assert main(["caption", "delivery.zip", "-o", "delivery.zip", "--overwrite"]) == 2
+    assert archive.read_bytes() == before

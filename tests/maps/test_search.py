@@ -91,3 +91,12 @@ def test_written_hits_are_a_searchable_layer(layer, tmp_path, suffix):
 def test_no_hits_make_an_empty_layer(layer, tmp_path, suffix):
     write_hits(layer, [], tmp_path / f"none.{suffix}")
     assert len(Layer.open(tmp_path / f"none.{suffix}")) == 0
+
+
+def test_hits_in_a_mosaic_still_know_all_its_files(tmp_path):
+    write_scene(tmp_path / "in" / "a.tif", ["red"])
+    write_scene(tmp_path / "in" / "b.tif", ["blue"], west=WEST + 64)
+    layer = Layer.open(run_map(tmp_path / "in", tmp_path / "t.gpkg").layer)
+    write_hits(layer, search(layer, "red", top=1, captioner=MODEL), tmp_path / "out" / "h.gpkg")
+    written = Layer.open(tmp_path / "out" / "h.gpkg")
+    assert written.metadata["mosaics"] == [["../in/a.tif", "../in/b.tif"]]

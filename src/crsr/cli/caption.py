@@ -62,14 +62,17 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_destinations(args: argparse.Namespace) -> None:
-    from crsr.imagery.finding import IMAGE_SUFFIXES, find_images
+    from crsr.imagery.finding import IMAGE_SUFFIXES, find_scenes
 
     if args.output and args.output.is_dir():
         raise UsageError(f"{args.output} is a folder; -o takes the name of a file")
-    if args.output:
-        protect_inputs(args.output, chain([args.model], find_images(args.images)))
+    if args.output and args.output.is_file():
+        from crsr.maps.sources import input_files
+
+        scenes = [scene for scene in find_scenes(args.images) if not isinstance(scene, InputError)]
+        protect_inputs(args.output, [args.model, *input_files(args.images, scenes)])
         # It may be a part of a mosaic, or the first of the files that `-o *.tif` stood for.
-        if args.output.is_file() and args.output.suffix.lower() in IMAGE_SUFFIXES:
+        if args.output.suffix.lower() in IMAGE_SUFFIXES:
             raise UsageError(f"{args.output} is an image; write the captions to another name")
         refuse_to_replace(args.output, args.overwrite)
     if args.explain:

@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--format", choices=("text", "jsonl"), default="text")
     parser.add_argument(
-        "-o", "--output", metavar="LAYER", type=Path, help="also write the hits as a layer"
+        "-o", "--output", metavar="LAYER", type=Path, help="also write them in any of map's formats"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace that layer if it exists")
     options.add_model_options(parser)

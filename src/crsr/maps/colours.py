@@ -91,13 +91,6 @@ LABELS = {
     "running_track": "#d62e94",
     "stadium": "#a3157a",
 }
-# A cover is coloured like the label that is nearest to it, whichever way a model spells it.
-_COVERS = {
-    "crops": "cropland",
-    "bare": "bare_ground",
-    "built": "buildings",
-    "built_up": "buildings",
-}
 _SPARE = ("#4e79a7", "#f28e2b", "#e15759", "#76b7b2", "#59a14f", "#edc948", "#b07aa1", "#ff9da7")
 
 
@@ -105,5 +98,5 @@ def colour_of(name: str | None) -> str:
     """A label's or a cover's colour, as `#rrggbb`. An unknown name gets a steady one."""
     if not name or name == "other":
         return UNKNOWN
-    key = name.lower().replace(" ", "_").replace("-", "_")
-    return LABELS.get(_COVERS.get(key, key)) or _SPARE[zlib.crc32(key.encode()) % len(_SPARE)]
+    key = name.lower().replace(" ", "_")
+    return LABELS.get(key) or _SPARE[zlib.crc32(key.encode()) % len(_SPARE)]

@@ -23,7 +23,7 @@ from crsr.maps.formats.reading import read_tiles
 from crsr.maps.geometry import Shapes
 from crsr.maps.schema import ARROW_TYPES, declared_columns, split_list
 from crsr.maps.sidecar import Share, find_shares, found_in, gather
-from crsr.maps.sources import resolve_source
+from crsr.maps.sources import mosaic_record, mosaics_of, resolve_source
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -146,7 +146,7 @@ class Layer:
 
 
 def _common_metadata(shares: Sequence[Share]) -> dict[str, Any]:
-    """A merged layer has the columns of all its parts, and the arrays on which they agree."""
+    """A merged layer has all its parts' columns and mosaics, and the arrays that they share."""
     first, *others = (share.sidecar.metadata for share in shares)
     columns = {c["name"]: c for part in (first, *others) for c in part["columns"]}
     arrays = {
@@ -154,4 +154,5 @@ def _common_metadata(shares: Sequence[Share]) -> dict[str, Any]:
         for name, notes in first["arrays"].items()
         if all(other["arrays"].get(name) == notes for other in others)
     }
-    return first | {"columns": list(columns.values()), "arrays": arrays}
+    mosaics = sorted({files for part in (first, *others) for files in mosaics_of(part).values()})
+    return first | {"columns": list(columns.values()), "arrays": arrays} | mosaic_record(mosaics)

@@ -15,7 +15,7 @@ from crsr.maps.embeddings import with_arrays
 from crsr.maps.formats.features import json_value
 from crsr.maps.layer import Layer
 from crsr.maps.schema import SCORE, declared_columns
-from crsr.maps.sources import folder_record, relative_source
+from crsr.maps.sources import folder_record, input_files, mosaic_record, mosaics_of, relative_source
 from crsr.maps.writing import write_layer
 
 if TYPE_CHECKING:
@@ -175,15 +175,19 @@ def write_hits(
     table = table.select([name for name in table.column_names if name != SCORE.name])
     scores = pa.array([hit.score for hit in hits], pa.float64())
     table = table.add_column(len(declared), SCORE.name, scores)
-    scenes = {source: layer.resolve(source) for source in _sources(table) if source}
+    names = {source for source in _sources(table) if source}
+    # A tile names one file of its mosaic, and is drawn from them all.
+    mosaics = sorted({files for name, files in mosaics_of(layer.metadata).items() if name in names})
+    scenes = {source: layer.resolve(source) for source in names.union(*mosaics)}
     if scenes and not keep_sources:
         moved = {source: relative_source(scene, path.parent) for source, scene in scenes.items()}
         sources = pa.array([source and moved[source] for source in _sources(table)], pa.string())
         table = table.set_column(table.column_names.index("source"), "source", sources)
         metadata |= folder_record(moved.values(), path.parent)
+        metadata |= mosaic_record([moved[file] for file in files] for files in mosaics)
     table = layer.embeddings[rows].appended_to(table)
     table = with_arrays(table, {name: layer.array(name)[rows] for name in layer.array_notes})
-    inputs = [layer.path, *scenes.values()]
+    inputs = [layer.path, *input_files(scenes.values(), [])]
     write_layer(path, table, layer.crs, metadata, overwrite=overwrite, inputs=inputs)
 
 

@@ -34,7 +34,7 @@ class Style:
     legend: Sequence[Swatch]
     tip: str | None = None
     """The column that appears under the pointer."""
-    opacity: float = 0.4
+    opacity: float = 0.3
 
     @classmethod
     def plain(cls, title: str, colour: str = ACCENT, *, tip: str | None = None) -> Self:

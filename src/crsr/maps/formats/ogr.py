@@ -45,6 +45,7 @@ _LINKED_CRS = re.compile(rb'"crs"\s*:\s*\{[^}]*"(href|url|link)"', re.IGNORECASE
 _CSV_OPTIONS = {
     "X_POSSIBLE_NAMES": "longitude,lon,lng,long,x",
     "Y_POSSIBLE_NAMES": "latitude,lat,y",
+    "EMPTY_STRING_AS_NULL": "YES",
 }
 _CSV_DEGREES = {"longitude", "lon", "lng", "long"}
 _CSV_PLACE = {*_CSV_DEGREES, "latitude", "lat", "x", "y", "wkt"}
