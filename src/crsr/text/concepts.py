@@ -26,7 +26,7 @@ def select_concepts(captions: Sequence[Sequence[Sequence[str]]]) -> list[str]:
     kept when it counts for more than 3% of the images, or for more than 50. Where that leaves
     fewer than 16 words, the next most frequent are added.
     """
-    candidates = _nouns_and_adjectives(caption for image in captions for caption in image)
+    candidates = nouns_and_adjectives(caption for image in captions for caption in image)
     agreed: Counter[str] = Counter()
     mentioned: Counter[str] = Counter()
     for image in captions:
@@ -39,7 +39,7 @@ def select_concepts(captions: Sequence[Sequence[Sequence[str]]]) -> list[str]:
     return sorted(ranked[: max(frequent, _FEWEST_CONCEPTS)])
 
 
-def _nouns_and_adjectives(captions: Iterable[Sequence[str]]) -> set[str]:
+def nouns_and_adjectives(captions: Iterable[Sequence[str]]) -> set[str]:
     pairs = Counter(pair for caption in captions for pair in pairwise(("", *caption)))
     uses: Counter[str] = Counter()
     after_article: Counter[str] = Counter()
@@ -61,6 +61,11 @@ def _nouns_and_adjectives(captions: Iterable[Sequence[str]]) -> set[str]:
         return tag.startswith(("NN", "JJ"))
 
     return set(filter(qualifies, uses))
+
+
+def is_noun(word: str) -> bool:
+    """By its usual use. What the lexicon lacks is mostly the field's own nouns."""
+    return bool(word) and _usual_tags().get(word, "NN").startswith("NN")
 
 
 @cache

@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from crsr.config import Config
@@ -48,6 +49,7 @@ CLEAN = 0.97
 BARS, SUBJECT_BARS, MOST = np.arange(0.7, 0.96, 0.025), (0.5, 0.6, 0.7), 4
 # The share of tiles that also teach a bare list, which is what is left when no frame fits.
 LISTED_SHARE = 0.05
+BACKGROUND = 6000
 
 
 def grounded_part(
@@ -64,7 +66,7 @@ def grounded_part(
     examples = _examples(tiles, "train", names, seed) + _examples(
         validation, "validation", names, seed
     )
-    summaries = clip.encode([tile.view() for tile, _, _ in examples])[1]
+    embeddings, summaries = clip.encode([tile.view() for tile, _, _ in examples])
     tensors = steady_axes(summaries, torch.arange(len(summaries)), config.features.size)
     counts = Counter(tuple(t for t in named_things(tile) if t in names) for tile in tiles)
     pool = sorted(things for things, count in counts.items() if things and count > 1)
@@ -89,7 +91,7 @@ def grounded_part(
         "refinement": {"sure": 0.8, "sure_of_subject": 0.6, "most": MOST},
         "confidence": [0.0] * 4,
     }
-    return Part(tensors | weights, graphs, notes), history
+    return Part(tensors | weights | {"background": _background(embeddings)}, graphs, notes), history
 
 
 def calibrated(model: ModelFolder, validation: Sequence[Tile]) -> Part:
@@ -120,6 +122,13 @@ def calibrated(model: ModelFolder, validation: Sequence[Tile]) -> Part:
     confidence = fit_confidence(evidence, [verdict.right for verdict in verdicts(best)])
     settings = {key: value for key, value in asdict(best).items() if key != "names"}
     return replace(part, notes=part.notes | {"refinement": settings, "confidence": confidence})
+
+
+def _background(embeddings: Tensor) -> NDArray[np.int8]:
+    """Imagery at large, against which `crsr train --init` learns a user's words."""
+    sample = embeddings.numpy()[np.random.default_rng(0).permutation(len(embeddings))[:BACKGROUND]]
+    codes: NDArray[np.int8] = np.rint(127 * sample / abs(sample).max(1, keepdims=True)).astype(np.int8)
+    return codes
 
 
 def _as_list(things: Sequence[str]) -> Tokens:
