@@ -25,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DATASET",
         help="keep this dataset's val split for testing, and validate on a tenth of its train",
     )
+    options.add_columns_option(parser)
     options.add_bands_option(parser)
     add("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     add("--handoff", metavar="FOLDER", help="leave the captioner's stage to another machine")

@@ -8,12 +8,12 @@ from itertools import count, islice
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from crsr.config import with_settings
 from crsr.errors import InputError, UsageError, needs_extra
 from crsr.imagery.picture import ImageSource, Picture, fit_square
 from crsr.imagery.reading import read_image
+from crsr.imagery.tensors import each_image
 from crsr.inference.clip_tokens import ClipTokenizer
 from crsr.inference.encoder import Encoder, OnnxEncoder
 from crsr.inference.engine import Floats
@@ -130,7 +130,7 @@ class Captioner:
         With `heads`, only those run, and the record's other fields keep their defaults.
         """
         work = partial(self._run, bands=bands, explain=explain, heads=self.pipeline.load(heads))
-        for results in ordered_map(work, self._batches(_each(images)), self._threads):
+        for results in ordered_map(work, self._batches(each_image(images)), self._threads):
             yield from results
 
     def embed_images(self, images: Images, *, bands: Sequence[int] | None = None) -> Floats:
@@ -206,9 +206,3 @@ def _raising(results: Iterable[Caption | InputError]) -> Iterator[Caption]:
         if isinstance(result, InputError):
             raise result
         yield result
-
-
-def _each(images: Images) -> Iterable[ImageSource]:
-    if isinstance(images, np.ndarray):
-        return list(images) if images.ndim == 4 else [images]
-    return [images] if isinstance(images, str | os.PathLike | Image.Image | Picture) else images

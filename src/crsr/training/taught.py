@@ -45,9 +45,13 @@ def model_with_taught_words(
         if not (entries := [*dataset.split("train"), *dataset.split("val")]):
             raise InputError(dataset.path, "has no training images")
         examples += examples_of(dataset, entries, bands=bands)
-        records.append({"file": dataset.path.name, "sha256": dataset.checksum, "training_images": len(entries)})
+        records.append(
+            {"file": dataset.path.name, "sha256": dataset.checksum, "training_images": len(entries)}
+        )
     views = int(np.clip(MOST_VIEWS // len(examples), 2, VIEWS))
-    encoded = TunedClip.of(parent, device).encode([e.view(n) for e in examples for n in range(views)])
+    encoded = TunedClip.of(parent, device).encode(
+        [e.view(n) for e in examples for n in range(views)]
+    )
 
     names = parent.manifest.parts["tags"]["names"]
     background = F.normalize(torch.tensor(parent.tensors("grounded")["background"]).float())
@@ -117,7 +121,9 @@ def _fit_probes(embeddings: Tensor, has: Tensor, background: Tensor) -> tuple[Te
     shares[: -len(background)] = each / views
     weights = torch.zeros(has.shape[1], inputs.shape[1], requires_grad=True)
     biases = torch.zeros(has.shape[1], requires_grad=True)
-    optimiser = torch.optim.LBFGS([weights, biases], max_iter=300, history_size=10, line_search_fn="strong_wolfe")
+    optimiser = torch.optim.LBFGS(
+        [weights, biases], max_iter=300, history_size=10, line_search_fn="strong_wolfe"
+    )
 
     def loss() -> Tensor:
         optimiser.zero_grad()

@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from crsr.config import PRESETS, Config, with_settings
+from crsr.datasets.dataset import Dataset
+from crsr.datasets.fields import Columns
 from crsr.datasets.reading import read_datasets
+from crsr.datasets.sources import Source
 from crsr.errors import InputError, UsageError
 from crsr.files import cache_folder, protect_inputs, prune_cache
 from crsr.inference.folder import ModelFolder
@@ -17,6 +20,8 @@ from crsr.networks.devices import device_named
 from crsr.training.from_captions import model_from_captions
 from crsr.training.job import Job
 from crsr.training.output import check_output, write_model
+from crsr.training.stages import History
+from crsr.training.taught import model_with_taught_words
 from crsr.version import __version__
 
 log = logging.getLogger(__name__)
@@ -27,7 +32,7 @@ ADAPTING_SCHEDULE = {"epochs": 10, "warmup_steps": 20}
 
 
 def train(
-    datasets: File | Sequence[File],
+    datasets: Source | Sequence[Source],
     output: File,
     *,
     preset: str | None = None,
@@ -35,6 +40,7 @@ def train(
     init: File | None = None,
     seed: int = 0,
     images: Sequence[File] = (),
+    columns: Columns | None = None,
     bands: Sequence[int] | None = None,
     reserve_val: Sequence[File] = (),
     device: str | None = None,
@@ -45,13 +51,14 @@ def train(
     """Train on caption files and write a model folder. Called again after a kill, it resumes.
 
     Args:
-        datasets: One or more caption files.
+        datasets: One or more caption files, image folders, DataFrames or lists of samples.
         output: The model folder to write.
         preset: "default", the compact network, or "paper", the published sizes.
         config: A TOML file, or a mapping, of settings that replace the preset's.
         init: A model to adapt: "default", "benchmark", a folder or a hub id.
         seed: The same seed, data and machine give the same model.
         images: Where the images are: one folder for all datasets, or one for each.
+        columns: The names of the `image`, `caption` or `split` column, where they are unusual.
         bands: The bands to read as red, green and blue, counted from 1.
         reserve_val: Those of `datasets` whose `val` split is to be kept for testing. A tenth of
             their `train` validates in its place.
@@ -68,23 +75,32 @@ def train(
         InputError: A caption file, an image or `init` cannot be used.
     """
     output = Path(output)
-    paths = [datasets] if isinstance(datasets, str | os.PathLike) else datasets
-    protect_inputs(output, [*paths, config, init])
+    protect_inputs(output, [config, init])
     check_output(output, overwrite)
     if init and (preset or handoff):
         raise UsageError("--init keeps that model's settings: leave out --preset and --handoff")
     if not 0 <= seed < 2**32:
         raise UsageError(f"the seed must be from 0 to {2**32 - 1}")
-    reserved = _positions(reserve_val, paths)
     parent = ModelFolder.open(init) if init else None
     settings = _settings(preset or "default", config, parent)
-    read, where = read_datasets(paths, images=images), device_named(device)
+    read, where = read_datasets(datasets, images=images, columns=columns), device_named(device)
+    protect_inputs(output, [dataset.path for dataset in read])
+    reserved = _positions(reserve_val, read)
 
-    job = Job.of(read, settings, seed, where, parent, reserved=reserved, bands=bands)
-    trained = model_from_captions(job, Path(handoff) if handoff else None)
-    if trained is None:
-        return None
-    model, history = trained
+    if parent and "grounded" in parent.manifest.parts:
+        if reserved:
+            raise UsageError(
+                f"adapting {parent.name} validates on nothing: leave out --reserve-val"
+            )
+        model, history = model_with_taught_words(parent, read, bands, where), History()
+        model = model.with_parts(
+            {}, config=replace(model.manifest.config, decoding=settings.decoding)
+        )
+    else:
+        job = Job.of(read, settings, seed, where, parent, reserved=reserved, bands=bands)
+        if not (trained := model_from_captions(job, Path(handoff) if handoff else None)):
+            return None
+        model, history = trained
     origin = parent and parent.manifest.training
     record = {"crsr": __version__, "command": command, "seed": seed, "started_from": origin}
     model = model.with_parts({}, training=record | model.manifest.training)
@@ -94,8 +110,8 @@ def train(
     return output
 
 
-def _positions(chosen: Sequence[File], datasets: Sequence[File]) -> list[int]:
-    resolved = [Path(path).resolve() for path in datasets]
+def _positions(chosen: Sequence[File], datasets: Sequence[Dataset]) -> list[int]:
+    resolved = [dataset.path.resolve() for dataset in datasets]
     for path in chosen:
         if Path(path).resolve() not in resolved:
             raise UsageError(f"--reserve-val names {path}, which is not one of the datasets")

@@ -127,7 +127,9 @@ def calibrated(model: ModelFolder, validation: Sequence[Tile]) -> Part:
 def _background(embeddings: Tensor) -> NDArray[np.int8]:
     """Imagery at large, against which `crsr train --init` learns a user's words."""
     sample = embeddings.numpy()[np.random.default_rng(0).permutation(len(embeddings))[:BACKGROUND]]
-    codes: NDArray[np.int8] = np.rint(127 * sample / abs(sample).max(1, keepdims=True)).astype(np.int8)
+    codes: NDArray[np.int8] = np.rint(127 * sample / abs(sample).max(1, keepdims=True)).astype(
+        np.int8
+    )
     return codes
 
 

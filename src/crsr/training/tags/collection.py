@@ -36,7 +36,9 @@ class Collection:
 
     def labelled(self, split: str) -> list[Tile]:
         """The model-labelled tiles of `train`, `val` or `test`."""
-        rows = (row for path in sorted(self.folder.glob("labels/**/*.csv")) for row in read_rows(path))
+        rows = (
+            row for path in sorted(self.folder.glob("labels/**/*.csv")) for row in read_rows(path)
+        )
         return [self.tile(row) for row in rows if self.split(row["source"], row["path"]) == split]
 
     def classed(self) -> list[Tile]:
