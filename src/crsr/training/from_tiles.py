@@ -68,9 +68,14 @@ def gather(collection: Collection, captions: Mapping[str, Dataset]) -> Data:
 
 
 def model_from_tiles(
-    collection: Collection, data: Data, device: torch.device, recipe: Recipe, seed: int = 0
+    parent: ModelFolder,
+    collection: Collection,
+    data: Data,
+    device: torch.device,
+    recipe: Recipe,
+    seed: int = 0,
 ) -> tuple[ModelFolder, History]:
-    parent = ModelFolder.open("benchmark")
+    """`parent` gives the encoder that tuning starts from."""
     start, tiles = TunedClip.of(parent, device), [*data.labelled, *data.partial]
     targets = _with_sure_guesses(start, tiles, len(data.labelled), seed)
     clip, tagger, tuning_log = tune_on_tiles(start, tiles, targets, data.validation, recipe, seed)
@@ -146,7 +151,9 @@ def main() -> None:
         model, history = ModelFolder.open(args.probe), History()
         model = model.with_parts({"tags": probe_head(model, data, device)})
     else:
-        model, history = model_from_tiles(collection, data, device, Recipe())
+        model, history = model_from_tiles(
+            ModelFolder.open("benchmark"), collection, data, device, Recipe()
+        )
     write_model(model, history, args.output, overwrite=False)
 
 
