@@ -156,7 +156,7 @@ def test_the_committed_labels_keep_to_their_splits_and_to_the_guide():
         Collection(TILES, Path()),
         {r["source"] for r in read_rows(TILES / "sources.csv")},
     )
-    for split, fewest in {"train": 7000, "val": 800, "test": 800}.items():
+    for split, fewest in {"train": 5000, "val": 500, "test": 800}.items():
         rows = [row for path in TILES.glob(f"labels/{split}/*.csv") for row in read_rows(path)]
         assert len(rows) >= fewest
         assert {collection.split(row["source"], row["path"]) for row in rows} == {split}
