@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from crsr.datasets.auditing import audit as audit
     from crsr.datasets.reading import read_dataset as read_dataset
     from crsr.evaluation.evaluate import evaluate as evaluate
+    from crsr.finding.find import find as find
+    from crsr.finding.lesson import Lesson as Lesson
+    from crsr.finding.query import UnknownThing as UnknownThing
+    from crsr.finding.summary import summarise as summarise
     from crsr.imagery.finding import find_images as find_images
     from crsr.inference.captioner import Captioner as Captioner
     from crsr.maps.layer import Layer as Layer
@@ -40,14 +44,18 @@ _HOMES = {
     "Captioner": "inference.captioner",
     "Explanation": "records",
     "Layer": "maps.layer",
+    "Lesson": "finding.lesson",
+    "UnknownThing": "finding.query",
     "audit": "datasets.auditing",
     "create_app": "web.app",
     "evaluate": "evaluation.evaluate",
+    "find": "finding.find",
     "find_images": "imagery.finding",
     "map_scenes": "maps.mapping",
     "read_dataset": "datasets.reading",
     "search": "maps.search",
     "serve": "web.server",
+    "summarise": "finding.summary",
     "train": "training.train",
     "write_explanations": "reports.explanation",
     "write_hits": "maps.search",

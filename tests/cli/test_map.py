@@ -20,7 +20,7 @@ def test_the_summary_is_the_output(capsys):
     assert main(["map", "a.tif", "-o", "t.gpkg", "--tile-size", "64px", "--beams", "2"]) == 0
     assert capsys.readouterr().out == (
         "t.gpkg: 5 tiles from 1 scene, 1 out of domain; 1 empty tile skipped\n"
-        "commonest concepts: field (4), red (1), green (1), blue (1), yellow (1)\n"
+        "The imagery covers 2.05 ha. 20% of it is out of the model's domain.\n"
     )
     assert Layer.open("t.gpkg").metadata["settings"]["beams"] == 2
 

@@ -18,6 +18,7 @@ COMMANDS = {
     "map": "turn whole scenes into a layer of captioned tiles",
     "search": "find a layer's tiles by describing them",
     "report": "write a layer as one page to send to a colleague",
+    "find": "find every region that holds a thing, and measure it",
     "serve": "open the browser page and its JSON API",
     "train": "train a model on captioned images",
     "evaluate": "score a model or a predictions file",

@@ -5,6 +5,9 @@ import re
 
 from crsr.cli import options
 
+MOST_SUMMARISED = 250_000
+"""Tiles. A summary holds the whole layer in memory, which mapping never does."""
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     # Before Python 3.14, argparse takes a western box such as `-115.3,36.1,...` for an option.
@@ -79,6 +82,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from crsr.finding.summary import summarise
     from crsr.maps.mapping import map_scenes
     from crsr.maps.settings import MAX_REQUESTS
 
@@ -99,4 +103,8 @@ def run(args: argparse.Namespace) -> int:
         ray=args.ray,
     )
     print(summary)
+    if summary.tiles > MOST_SUMMARISED:
+        print(f"For a summary of what it shows, run: crsr find {summary.layer}")
+    elif paragraph := str(summarise(summary.layer)):
+        print(paragraph)
     return 1 if summary.failures else 0

@@ -57,7 +57,4 @@ def describe(hit: "Hit", layer: "Layer") -> str:
     line = f"{hit.score:.3f}  {caption}  {hit.values.get('source') or ''}"
     if hit.bounds is None:
         return line
-    # A bounding box's middle is on the far side of the world if the antimeridian cuts the tile.
-    point = layer.polygons([hit.row])[0].point_on_surface()
-    digits = 5 if layer.crs and layer.crs.is_geographic else 0
-    return f"{line} at {point.x:.{digits}f}, {point.y:.{digits}f}"
+    return f"{line} at {layer.place_of(layer.polygons([hit.row])[0])}"

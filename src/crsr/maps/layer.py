@@ -126,6 +126,13 @@ class Layer:
         shapes: Shapes = shapely.from_wkb(column.to_numpy())
         return shapes
 
+    def place_of(self, shape: shapely.Geometry) -> str:
+        """A point on a shape in the layer's CRS, as `x, y` to about a metre."""
+        # A bounding box's middle is on the far side of the world if the antimeridian cuts it.
+        point = shape.point_on_surface()
+        digits = 5 if self.crs and self.crs.is_geographic else 0
+        return f"{point.x:.{digits}f}, {point.y:.{digits}f}"
+
     @cached_property
     def bounds(self) -> NDArray[np.float64]:
         """[tiles, 4]: west, south, east and north, in the layer's CRS."""

@@ -42,9 +42,6 @@ class MapSummary:
             f"{self.layer}: {_some(self.tiles, 'tile')} from {_some(self.scenes, 'scene')}, "
             f"{self.out_of_domain:,} out of domain; {_some(self.skipped, 'empty tile')} skipped"
         ]
-        if self.concepts:
-            commonest = (f"{word} ({count:,})" for word, count in self.concepts.most_common(8))
-            lines.append(f"commonest concepts: {', '.join(commonest)}")
         if self.failures:
             lines.append(f"{_some(len(self.failures), 'scene')} could not be mapped")
         return "\n".join(lines)
