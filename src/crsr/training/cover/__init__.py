@@ -1,0 +1,1 @@
+"""Training the cover head from masks, collages and the labelled tiles' tenths."""
