@@ -22,6 +22,7 @@ from crsr.maps.geometry import is_on_earth
 from crsr.maps.journal import Journal
 from crsr.maps.planning import Chunk, Planner, make_chunks
 from crsr.maps.schema import layer_metadata, tile_columns
+from crsr.maps.seals import seal_record
 from crsr.maps.settings import MAX_REQUESTS, MapSettings
 from crsr.maps.sources import folder_record, input_files, mosaic_record
 from crsr.maps.stamps import stamp_of
@@ -136,6 +137,8 @@ def map_scenes(
         )
         recorded = [run.scene.recorded for run in runs]
         metadata |= folder_record(chain(*recorded), output.parent) | mosaic_record(recorded)
+        parts = (part for run in runs for part in run.scene.source.parts)
+        metadata |= seal_record((part.location for part in parts), output.parent)
         with journal.writing():
             write_layer(
                 output,

@@ -15,6 +15,7 @@ from crsr.maps.embeddings import with_arrays
 from crsr.maps.formats.features import json_value
 from crsr.maps.layer import Layer
 from crsr.maps.schema import SCORE, declared_columns
+from crsr.maps.seals import SEALS
 from crsr.maps.sources import folder_record, input_files, mosaic_record, mosaics_of, relative_source
 from crsr.maps.writing import write_layer
 
@@ -184,6 +185,8 @@ def write_hits(
         sources = pa.array([source and moved[source] for source in _sources(table)], pa.string())
         table = table.set_column(table.column_names.index("source"), "source", sources)
         metadata |= folder_record(moved.values(), path.parent)
+        # Copied, and never made afresh: the layer that was searched may be a stranger's.
+        metadata |= {SEALS: layer.metadata[SEALS]} if SEALS in layer.metadata else {}
         metadata |= mosaic_record([moved[file] for file in files] for files in mosaics)
     table = layer.embeddings[rows].appended_to(table)
     table = with_arrays(table, {name: layer.array(name)[rows] for name in layer.array_notes})

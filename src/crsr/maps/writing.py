@@ -22,6 +22,7 @@ from crsr.maps.formats.reading import read_tile_ids
 from crsr.maps.formats.writers import FORMATS, Contents, write_draft
 from crsr.maps.geometry import is_on_earth
 from crsr.maps.schema import FORMAT_VERSION
+from crsr.maps.seals import SEALS
 from crsr.maps.sidecar import SUFFIX, Sidecar, sidecar_of, write_sidecar
 from crsr.maps.styles import Style
 from crsr.version import __version__
@@ -108,7 +109,7 @@ def write_layer(
         lambda: map(without_stored, batches()),
         crs,
         # The path on this machine stays out of the file that people pass around.
-        {key: value for key, value in metadata.items() if key != "folder"},
+        {key: value for key, value in metadata.items() if key not in ("folder", SEALS)},
         style or Style.for_tiles(batches()),
         partitioned,
     )

@@ -19,6 +19,7 @@ from crsr.imagery.scene import Scene
 from crsr.imagery.sources import NeedsTrust, Source
 from crsr.imagery.urls import is_local_file
 from crsr.maps.layer import Layer
+from crsr.maps.seals import SEALS, Seals
 from crsr.maps.sources import mosaics_of, scene_source
 
 _OPEN_SCENES = 8
@@ -41,12 +42,13 @@ class Sources:
     """A layer's scenes, numbered in the order in which they first appear. A mosaic is one.
 
     Unless it is `trusted`, a layer gets only local files that hold their own pixels, and from
-    outside its own folder only georeferenced imagery of the place where its tiles are.
+    outside its own folder only what this user mapped into it, or georeferenced imagery of the
+    place where its tiles are.
     """
 
     def __init__(self, layer: Layer, *, trusted: bool) -> None:
         self._layer, self._trusted = layer, trusted
-        self._mosaics = mosaics_of(layer.metadata)
+        self._mosaics, self._seals = mosaics_of(layer.metadata), Seals(layer.metadata.get(SEALS))
         files = pc.dictionary_encode(layer.column("source").fill_null("").combine_chunks())
         firsts = [self._files(name)[0] for name in files.dictionary.to_pylist()]
         encoded = pc.dictionary_encode(pa.array(firsts, pa.string()))
@@ -118,7 +120,8 @@ class Sources:
     def _check_claim(self, placed: PlacedScene, source: Source, row: int) -> None:
         scene, folder = placed.scene, self._layer.path.parent.resolve()
         files = (Path(part.location).resolve() for part in source.parts)
-        is_beside = self._trusted or all(file.is_relative_to(folder) for file in files)
+        is_own = (file.is_relative_to(folder) or file in self._seals for file in files)
+        is_beside = self._trusted or all(is_own)
         # A private photograph may have GPS tags too, so only a map's georeference vouches for it.
         if not is_beside and not (scene.crs and self._layer.crs and not scene.raster.is_photograph):
             cause = "it is outside the layer's folder and has no place on a map"
