@@ -3,6 +3,7 @@ import io
 import json
 import re
 import shutil
+from datetime import date
 
 import numpy as np
 import pytest
@@ -12,9 +13,12 @@ from playwright.sync_api import expect, sync_playwright
 
 from crsr.cli.main import main
 from crsr.errors import InputError
+from crsr.finding.summary import summarise
+from crsr.maps.colours import LABELS
 from crsr.web import report
 from crsr.web.report import write_report
 from tests.fakes import COLOURS
+from tests.finding.layers import make_layer, scene
 from tests.maps.scenes import read_frame, run_map, save_frame, write_photo, write_scene
 
 MARKUP = "</script><img id=injected src=x>"
@@ -72,14 +76,23 @@ def test_it_holds_no_path_secret_or_column_of_the_users(layer, tmp_path, caplog)
 
 
 def test_imagery_that_cannot_be_compressed_still_fits(tmp_path, monkeypatch):
-    scene = write_scene(tmp_path / "a.tif", ["red " * 12] * 12)
-    with rasterio.open(scene, "r+") as raster:
+    noise = write_scene(tmp_path / "a.tif", ["red " * 12] * 12)
+    with rasterio.open(noise, "r+") as raster:
         raster.write(np.random.default_rng(0).integers(1, 256, (3, 768, 768), np.uint8))
     monkeypatch.setattr(report, "PAGE_BYTES", 150_000)
     monkeypatch.setattr(report, "_LEAST_IMAGERY_BYTES", 0)
-    data = data_of(page_of(run_map(scene, tmp_path / "t.gpkg").layer))
+    data = data_of(page_of(run_map(noise, tmp_path / "t.gpkg").layer))
     assert 100_000 < len(json.dumps(data, separators=(",", ":"))) < 151_000
     assert all(colour_under(data, row) for row in range(144))
+
+
+def test_the_summary_and_the_chart_give_the_covers(tmp_path):
+    layer = make_layer(tmp_path / "t.gpkg", scene("WWWH", date=date(2024, 5, 17)))
+    text = page_of(layer.path).read_text("utf-8")
+    assert str(summarise(layer)) in text and "2024-05-17" in text
+    bars = re.findall(r'"row">(.*?)</th>.*?width: (.*?)%; background: (.*?)"', text, re.DOTALL)
+    assert [bar[1:] for bar in bars] == [("75.0", LABELS["water"]), ("25.0", LABELS["buildings"])]
+    assert bars[0][0] == "water"
 
 
 def test_only_a_report_is_replaced(layer):

@@ -13,6 +13,9 @@ import shapely
 
 from crsr.errors import InputError
 from crsr.files import protect_inputs
+from crsr.finding.measures import format_hectares
+from crsr.finding.summary import summarise
+from crsr.maps.colours import colour_of
 from crsr.maps.formats.features import json_value
 from crsr.maps.layer import Layer
 from crsr.maps.schema import TILE_ID, declared_columns
@@ -79,12 +82,23 @@ def write_report(
         legend=[(n, swatch, counts[n]) for n, swatch in enumerate(style.legend) if counts[n]],
         scenes_not_shown=len(problems),
         data=_as_script(data),
-        **_summary(layer),
+        **_describe_summary(layer, len(sources.names)),
     )
 
 
-def _summary(layer: Layer) -> dict[str, Any]:
-    return {"facts": [("Tiles", f"{len(layer):,}")], "covers": []}
+def _describe_summary(layer: Layer, scenes: int) -> dict[str, Any]:
+    summary = summarise(layer)
+    facts = {"Tiles": f"{len(layer):,}", "Scenes": f"{scenes:,}"}
+    if summary.area_ha is not None:
+        facts["Ground"] = format_hectares(summary.area_ha)
+    if days := sorted({str(day) for day in layer.column("date").unique().drop_null().to_pylist()}):
+        facts["Taken"] = days[0] if len(days) == 1 else f"{days[0]} to {days[-1]}"
+    covers = [
+        (c.title, c.share, format_hectares(c.area_ha) if c.area_ha else "", colour_of(c.name))
+        for c in summary.covers
+        if c.share > 0
+    ]
+    return {"paragraph": str(summary), "facts": facts, "covers": covers}
 
 
 def _describe_tiles(layer: Layer, plane: Plane, style: Style) -> dict[str, Any]:
