@@ -23,7 +23,7 @@ from pyproj import CRS
 
 from benchmarks.processes import in_own_process, peak_megabytes
 from crsr.inference.captioner import Captioner
-from crsr.maps.embeddings import Embeddings
+from crsr.maps.embeddings import Embeddings, with_arrays
 from crsr.maps.layer import Layer
 from crsr.maps.mapping import BATCH_ROWS
 from crsr.maps.schema import arrow_schema, layer_metadata, tile_columns
@@ -37,6 +37,7 @@ QUERIES = [
     "round green fields",
     "planes parked at an airport",
 ]
+ARRAY_LENGTHS = {"tags": 72, "cover": 7 * 7 * 7}
 SAME_IN_EVERY_ROW = {
     "caption": "Many buildings and some green trees are on two sides of a river with a bridge.",
     "confidence": 0.5,
@@ -59,7 +60,7 @@ def metadata_of(captioner: Captioner) -> dict:
 
 def make_layer(path: Path, tiles: int, model: str | None) -> None:
     captioner = Captioner.load(model)
-    metadata = metadata_of(captioner)
+    metadata = metadata_of(captioner) | {"arrays": {name: {} for name in ARRAY_LENGTHS}}
     schema = arrow_schema(tile_columns(captioner.columns))
     shape = BATCH_ROWS, captioner.embed_text(QUERIES[:1]).shape[1]
     embeddings = Embeddings.quantise(np.random.default_rng(0).standard_normal(shape, np.float32))
@@ -74,7 +75,9 @@ def make_layer(path: Path, tiles: int, model: str | None) -> None:
             }
             columns["tile_id"] = [f"{number:016x}" for number in numbers.tolist()]
             columns["geometry"] = shapely.to_wkb(shapely.box(west, south, west + 150, south + 150))
-            yield embeddings[: len(numbers)].appended_to(pa.table(columns, schema))
+            table = embeddings[: len(numbers)].appended_to(pa.table(columns, schema))
+            arrays = {name: np.ones((len(table), n), np.uint8) for name, n in ARRAY_LENGTHS.items()}
+            yield with_arrays(table, arrays)
 
     write_layer(path, batches, CRS.from_epsg(32633), metadata)
 
@@ -89,12 +92,17 @@ def measure(path: Path, model: str | None) -> dict[str, float]:
         start = time.perf_counter()
         search(layer, query, captioner=captioner)
         query_seconds.append(time.perf_counter() - start)
+    search_mb, start = peak_megabytes(), time.perf_counter()
+    for name in ARRAY_LENGTHS:
+        layer.array(name)
     return {
         "tiles": len(layer),
         "load_seconds": round(load_seconds, 2),
         "median_query_seconds": round(statistics.median(query_seconds), 3),
         "slowest_query_seconds": round(max(query_seconds), 3),
-        "peak_mb": round(peak_megabytes()),
+        "peak_mb": round(search_mb),
+        "arrays_seconds": round(time.perf_counter() - start, 2),
+        "peak_mb_with_arrays": round(peak_megabytes()),
     }
 
 

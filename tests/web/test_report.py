@@ -18,7 +18,7 @@ from crsr.maps.colours import LABELS
 from crsr.web import report
 from crsr.web.report import write_report
 from tests.fakes import COLOURS
-from tests.finding.layers import make_layer, scene
+from tests.finding.layers import make_layer, reshaped, scene
 from tests.maps.scenes import read_frame, run_map, save_frame, write_photo, write_scene
 
 MARKUP = "</script><img id=injected src=x>"
@@ -135,3 +135,9 @@ def test_a_reader_clicks_and_filters_with_no_network(layer):
         expect(page.locator("#details strong")).to_have_text(MARKUP)
         assert page.locator("#injected").count() == 0
     assert faults == []
+
+
+def test_a_photo_that_is_only_a_point_is_a_dot(tmp_path):
+    tiles = reshaped(scene("WH"), lambda shape: shape.centroid)
+    data = data_of(page_of(make_layer(tmp_path / "t.gpkg", tiles).path))
+    assert [[len(ring) for ring in outline] for outline in data["outlines"]] == [[2], [2]]

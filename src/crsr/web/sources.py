@@ -25,7 +25,7 @@ from crsr.maps.sources import mosaics_of, scene_source
 _OPEN_SCENES = 8
 _WIDEST_TILE = 8192  # pixels
 _NETWORK_SHARE = re.compile(r"[/\\]{2}")
-_REMEDY = "if you trust the layer, serve it with --trust-sources"
+_REMEDY = "if you trust the layer, pass --trust-sources"
 
 
 class PlacedScene:
