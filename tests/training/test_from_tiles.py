@@ -50,17 +50,9 @@ def write_collection(home):
         Image.fromarray(stripes(number)).save(home / f"images/pages/{number}.png")
     write_table(home / "labels/scenes.csv", *rows)
     write_table(home / "splits.csv", ["source", "pattern", "split"], ["scenes", "*[17].png", "val"])
-    write_table(
-        home / "classes.csv",
-        ["source", "pattern", "most", "tags"],
-        ["scenes", "?0.png", 0, ""],
-        ["scenes", "3?.png", 0, ""],
-        ["scenes", "30.png", 1, "forest"],
-    )
+    classes = ["source", "pattern", "most", "tags"], ["scenes", "30.png", 1, "forest"]
+    write_table(home / "classes.csv", *classes)
     write_table(home / "not_overhead.csv", ["source", "pattern", "most"], ["pages", "*.png", 12])
-    write_table(home / "masks.csv", read_rows(TILES / "masks.csv")[0]) if (
-        TILES / "masks.csv"
-    ).exists() else None
     return Collection(home, home / "images")
 
 
@@ -71,6 +63,7 @@ def grounded_model(tiny_model, monkeypatch):
         collection = write_collection(tiny_model.with_name("tiles"))
         monkeypatch.setitem(from_tiles.SETTINGS, "features", {"size": 8})
         monkeypatch.setattr("crsr.training.tags.fitting.STEPS", 200)
+        monkeypatch.setattr("crsr.training.cover.stage.COLLAGES", 20)
         recipe = Recipe(views=2, epochs=12, batch_size=16, rank=2, learning_rate=0.005)
         data = from_tiles.gather(collection, {})
         model, _ = from_tiles.model_from_tiles(

@@ -23,7 +23,7 @@ from crsr.inference.clip import hub_file
 from crsr.inference.manifest import ENCODER, MANIFEST, Manifest, blaming, read_document
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
-BUNDLED_MODELS = {"default": BUNDLED / "benchmark", "benchmark": BUNDLED / "benchmark"}
+BUNDLED_MODELS = {name: BUNDLED / name for name in ("default", "benchmark")}
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 Tensors = dict[str, NDArray[Any]]

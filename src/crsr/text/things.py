@@ -51,6 +51,14 @@ KINDS = {
     "road": ("highway",),
 }
 
+# Beside one of these, the first would add nothing or mislead: parked airplanes are on an apron.
+REDUNDANT = {
+    "water": ("harbor",),
+    "bare_ground": ("desert",),
+    "large_buildings": ("industrial", "church"),
+    "runway": ("airplanes",),
+}
+
 
 class Forms(NamedTuple):
     """Tokens, with underscores for spaces."""
@@ -75,7 +83,7 @@ PLURALS = frozenset(forms.plural for forms in FORMS.values())
 
 def tokens_of(sentence: str) -> tuple[str, ...] | None:
     """A sentence with each thing as its token; None if one of them has no such form."""
-    words = re.findall(r"[\w-]+|,", sentence.lower())
+    words = re.findall(r"[\w-]+|,", sentence.lower().replace("the whole ", "the "))
     tokens: list[str] = []
     position = 0
     for mention in named_tags(words):

@@ -21,6 +21,7 @@ from crsr.datasets.reading import read_dataset
 from crsr.inference.folder import ModelFolder, Part
 from crsr.inference.manifest import ENCODER, Manifest
 from crsr.networks.devices import device_named
+from crsr.training.cover.stage import cover_part
 from crsr.training.domain import domain_part
 from crsr.training.encoder.tuned import TunedClip
 from crsr.training.grounded.stage import calibrated, grounded_part
@@ -85,6 +86,8 @@ def model_from_tiles(
     names = learned_tags(logits, truth, targets)
     tags = tags_part(tagger, tagger_inputs(clip.cache, [tiles[0].view()] * 3), names)
 
+    cover = cover_part(collection, clip.cache, seed)
+
     inside = clip.encode([tile.view(n % 2) for n, tile in enumerate(data.labelled)])
     outside = clip.encode([tile.view(n) for tile in data.not_overhead for n in (0, 1)])
     domain = domain_part(clip, inside, outside, REJECTED_SHARE)
@@ -97,7 +100,7 @@ def model_from_tiles(
     training |= {"started_from": parent.manifest.training}
     model = ModelFolder(Manifest(config, clip.backbone, parent.manifest.image_size, {}, training))
     model = model.with_parts(
-        {ENCODER: clip.part(), "domain": domain, "tags": tags, "grounded": grounded}
+        {ENCODER: clip.part(), "domain": domain, "tags": tags, "cover": cover, "grounded": grounded}
     )
     model = model.with_parts({"grounded": calibrated(model, data.validation)})
     return model, tuning_log + decoder_log

@@ -14,7 +14,7 @@ Tokens = tuple[str, ...]
 # Every other word that a caption can have. None gives a colour, a number, a size or an extent.
 _LINKS = """
     , and with is are the of in on at by from to over across along among beside near past through
-    between around together close ground land stand stands lie lies run runs grow grows cover
+    between around together close ground land area stand stands lie lies run runs grow grows cover
     covers line lines lined cross crosses surround surrounds parked moored break meet rise stretch
     stretches drive float floats drift drifts borders rows
 """

@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 
 # The captions of validation tiles must be this clean. Of the settings that are, the one that
 # names the most is taken.
-CLEAN = 0.97
+CLEAN = 0.98
 BARS, SUBJECT_BARS, MOST = np.arange(0.7, 0.96, 0.025), (0.5, 0.6, 0.7), 4
 # The share of tiles that also teach a bare list, which is what is left when no frame fits.
 LISTED_SHARE = 0.05

@@ -35,6 +35,8 @@ class Recipe:
     epochs: int = 8
     partial_share: float = 0.25
     """How many tiles with only a public class an epoch draws, for each labelled one."""
+    rare_share: float = 0.025
+    """Tiles with a tag that is rarer than this are drawn more often."""
     batch_size: int = 64
     rank: int = 32
     learning_rate: float = 1.5e-3
@@ -99,6 +101,13 @@ class _Tuning:
             for tile in tiles
         ]
         self.is_labelled = np.array([bool(tile.labels.known) for tile in tiles])
+        present = (targets[:, PRESENT] == 1).numpy()
+        counts = present[self.is_labelled].sum(0).clip(1)
+        self.rarity = (
+            (present * np.sqrt(recipe.rare_share * self.is_labelled.sum() / counts))
+            .max(1)
+            .clip(1, 2.5)
+        )
         self.origins = start.encode([views[0] for views in self.views])[0].to(start.device)
         masked = [named_things(tile) if tile.labels.known else () for tile in tiles]
         pool = [things for things, count in Counter(masked).items() if things and count > 1]
@@ -135,9 +144,16 @@ class _Tuning:
 
     def _batches(self, epoch: int, random: np.random.Generator) -> list[Batch]:
         labelled, others = np.flatnonzero(self.is_labelled), np.flatnonzero(~self.is_labelled)
-        drawn = random.permutation(others)[: round(self.recipe.partial_share * len(labelled))]
-        tiles = random.permutation(np.r_[labelled, drawn]).tolist()
-        pairs = [(tile, (tile + epoch) % len(self.views[tile])) for tile in tiles]
+        repeats = (self.rarity[labelled] + random.random(len(labelled))).astype(int)
+        count = min(len(others), round(self.recipe.partial_share * len(labelled)))
+        drawn = others[np.argsort(random.random(len(others)) / self.rarity[others] ** 2)[:count]]
+        tiles = np.r_[labelled.repeat(repeats), drawn]
+        # A tile that is drawn twice gives two of its views.
+        turns = np.arange(len(tiles)) + epoch
+        pairs = [
+            (int(tiles[i]), int(turns[i] % len(self.views[tiles[i]])))
+            for i in random.permutation(len(tiles))
+        ]
         return list(chunks(pairs, self.recipe.batch_size))
 
     def _losses(self, batch: Batch, _: np.random.Generator) -> dict[str, Tensor]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crsr.inference.heads.tags import Tags
-from crsr.text.things import KINDS
+from crsr.text.things import KINDS, REDUNDANT
 
 # A main thing is worth a little risk: a caption without its subject is of no use.
 SUBJECT = 0.5
@@ -37,7 +37,7 @@ class Refinement:
             for name, own in zip(self.names, worths, strict=True)
             if name in sure
         }
-        for wider, kinds in KINDS.items():
+        for wider, kinds in (*KINDS.items(), *REDUNDANT.items()):
             if wider in worth and (exact := [kind for kind in kinds if kind in worth]):
                 best = max(exact, key=worth.__getitem__)
                 worth[best] = max(worth[best], worth.pop(wider))
