@@ -1,4 +1,4 @@
-"""Run everything behind the tables in docs/results.md. Stop it at any time; it resumes.
+"""Run everything behind the tables in docs/reproduction.md. Stop it at any time; it resumes.
 
     python -m benchmarks.grid DATA WORK [--only PATTERN] [--features-only]
 
@@ -58,22 +58,20 @@ def nearest_neighbour(name: str, data: Path, work: Path) -> None:
     record(f"{name}-nearest", data, settings, captions)
 
 
-def default_preset(run: str, data: Path, work: Path) -> None:
-    """A whole model, trained on one dataset and run as a user would run it."""
-    name = run.partition("-")[0]
+def default_preset(name: str, data: Path, work: Path) -> None:
+    """A whole model, trained on one dataset and decoded as the paper decodes."""
     model, source = work / f"{name}-default", dataset(data, name)
     if not model.exists():
         train(source.path, model, reserve_val=[source.path] if reserved(name) else [])
-    plain = not run.endswith("reranked")
-    captioner = Captioner.load(model, beams=3 if plain else None, rerank=not plain)
+    captioner = Captioner.load(model, beams=3, rerank=False)
     captions = {}
     for split in REPORTED[name]:
         entries = source.split(split)
         records = captioner.caption(entry.path for entry in entries)
         captions[split] = {e.filename: r.caption for e, r in zip(entries, records, strict=True)}
     manifest = ModelFolder.open(model).manifest
-    config = asdict(manifest.config) | {"decoding": {"beams": captioner.beams, "rerank": not plain}}
-    record(run, data, {"seed": manifest.training["seed"], "config": config}, captions)
+    config = asdict(manifest.config) | {"decoding": {"beams": captioner.beams, "rerank": False}}
+    record(model.name, data, {"seed": manifest.training["seed"], "config": config}, captions)
 
 
 def main() -> None:
@@ -103,8 +101,8 @@ def main() -> None:
     for name in REPORTED:
         if wanted(f"{name}-nearest"):
             nearest_neighbour(name, args.data, args.work)
-        for whole in filter(wanted, (f"{name}-default", f"{name}-default-reranked")):
-            default_preset(whole, args.data, args.work)
+        if wanted(f"{name}-default"):
+            default_preset(name, args.data, args.work)
 
 
 if __name__ == "__main__":

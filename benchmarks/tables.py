@@ -35,8 +35,8 @@ COMPARISONS = {
     "refinement": ("bs+sr", "bs"),
     "all three": ("bs+mq+sr", "bs"),
     "the semantic mask": ("bs+mq+sr", "unmasked"),
-    "re-ranking, on one dataset": ("default-reranked", "default"),
-    "re-ranking, in the bundled model": ("bundled", "bundled-plain"),
+    "re-ranking": ("benchmark", "benchmark-plain"),
+    "the ensemble": ("ensemble", "benchmark"),
 }
 
 

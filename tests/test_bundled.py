@@ -1,5 +1,6 @@
 """The model that users get, on real images."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,23 @@ def captioner():
 @pytest.mark.parametrize("path", BUNDLED_MODELS.values())
 def test_it_is_small(path):
     assert sum(file.stat().st_size for file in path.iterdir()) <= 25_000_000
+
+
+@pytest.mark.parametrize("dataset", ["rsicd", "ucm"])
+@pytest.mark.parametrize("run", ["benchmark", "benchmark-plain"])
+def test_the_published_predictions_are_the_benchmark_models_own(dataset, run):
+    settings = json.loads((RESULTS / f"{dataset}-{run}" / "settings.json").read_text())
+    assert settings["model"] == crsr.Captioner.load("benchmark").fingerprint
+
+
+def test_published_captions_are_what_it_writes_today(benchmark_data):
+    entries = crsr.read_dataset(benchmark_data / "ucm" / "dataset_ucm_modified.json").split("test")
+    lines = (RESULTS / "ucm-benchmark" / "test.jsonl").read_text().splitlines()
+    records = crsr.Captioner.load("benchmark").caption(entry.path for entry in entries)
+    same = [
+        json.loads(line)["caption"] == r.caption for line, r in zip(lines, records, strict=True)
+    ]
+    assert np.mean(same) > 0.9  # Another processor rounds differently, and changes a few.
 
 
 def test_it_describes_the_example(captioner):

@@ -1,6 +1,6 @@
 """The benchmark model's captions for the reported splits, and how well its confidence holds.
 
-python -m benchmarks.bundled DATA
+python -m benchmarks.benchmark_model DATA
 """
 
 import argparse
@@ -20,6 +20,7 @@ from crsr.text.words import split_words
 
 PLOT = Path(__file__).parent.parent / "docs" / "reliability.png"
 FEWEST_IN_A_BIN = 15
+RUNS = {"benchmark": {}, "benchmark-plain": {"beams": 3, "rerank": False}}
 
 
 def reliability(confidence: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, float]:
@@ -40,7 +41,7 @@ def main() -> None:
     )
     axes = Figure(figsize=(4.6, 4.2), layout="constrained").subplots()
     axes.plot([0, 1], [0, 1], color="0.7", linestyle="--", linewidth=1)
-    for label, options in {"bundled": {}, "bundled-plain": {"beams": 3, "rerank": False}}.items():
+    for label, options in RUNS.items():
         captioner = Captioner.load("benchmark", **options)
         for name, splits in REPORTED.items():
             source, captions = dataset(data, name), {}
