@@ -28,6 +28,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", type=Path, help="write the captions here, not to stdout")
     add("--overwrite", action="store_true", help="replace that file if it exists")
     add("--explain", metavar="REPORT.html", type=Path, help="write a page of each caption's steps")
+    add(
+        "--n-best",
+        metavar="N",
+        type=options.positive_int,
+        default=0,
+        help="also give the N likeliest captions, with their log-probabilities",
+    )
     options.add_bands_option(parser)
     options.add_model_options(parser)
 
@@ -39,6 +46,12 @@ def run(args: argparse.Namespace) -> int:
 
     _check_destinations(args)
     captioner = options.load_captioner(args)
+    if args.n_best > captioner.beams:
+        if args.beams:
+            raise UsageError(f"--n-best {args.n_best} needs at least as many --beams")
+        log.info("Searching with %d beams, to find as many captions", args.n_best)
+        args.beams = args.n_best
+        captioner = options.load_captioner(args)
     failures = 0
 
     def reported(results: Iterable["Caption | InputError"]) -> Iterator["Caption | InputError"]:
@@ -91,8 +104,10 @@ def _write(results: Iterator["Caption | InputError"], args: argparse.Namespace) 
             break
     else:  # A run with no caption leaves no file, and replaces none.
         return
+    if args.n_best and not result.candidates:
+        raise UsageError("this model writes one caption for an image; try --model benchmark")
     with open_listing(args.output) if args.output else nullcontext(sys.stdout) as file:
-        listing = Listing(file, args.format or format_of(args.output))
+        listing = Listing(file, args.format or format_of(args.output), args.n_best)
 
         def listed() -> Iterator["Caption | InputError"]:
             for result in chain(first, results):

@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -20,18 +21,21 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class Listing:
-    """Writes each caption to `file` as it comes, so that an interrupted run keeps its results."""
+    """Writes each caption to `file` as it comes, so that an interrupted run keeps its results.
 
-    def __init__(self, file: TextIO, format: str = "text") -> None:
-        self._file = file
-        self._line: Callable[[Caption], str] = _LINES[format]
+    With `n_best`, that many of its likeliest candidates follow each.
+    """
+
+    def __init__(self, file: TextIO, format: str = "text", n_best: int = 0) -> None:
+        self._file, self._n_best = file, n_best
+        self._line: Callable[[Caption, int], str] = _LINES[format]
         self._needs_header = format == "csv"
 
     def write(self, caption: "Caption") -> None:
         if self._needs_header:
-            self._file.write(",".join(["image", *caption.to_row()]) + "\n")
+            self._file.write(",".join(["image", *_csv_row(caption, self._n_best)]) + "\n")
             self._needs_header = False
-        self._file.write(self._line(caption))
+        self._file.write(self._line(caption, self._n_best))
         self._file.flush()
 
 
@@ -62,18 +66,30 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def _text_line(record: "Caption") -> str:
+def _text_line(record: "Caption", n_best: int) -> str:
     caption = marked(f"{record.caption} ({record.confidence:.2f})", record.in_domain)
-    return printable(f"{record.image}: {caption}") + "\n"
+    others = (
+        f"  {each.log_probability:7.2f}  {each.caption}" for each in record.candidates[:n_best]
+    )
+    return "".join(printable(line) + "\n" for line in (f"{record.image}: {caption}", *others))
 
 
-def _json_line(record: "Caption") -> str:
-    return json.dumps(record.to_dict()) + "\n"
+def _json_line(record: "Caption", n_best: int) -> str:
+    candidates = [each._asdict() for each in record.candidates[:n_best]]
+    return json.dumps(record.to_dict() | ({"candidates": candidates} if n_best else {})) + "\n"
 
 
-def _csv_line(record: "Caption") -> str:
+def _csv_line(record: "Caption", n_best: int) -> str:
+    return csv_line([record.image, *_csv_row(record, n_best).values()])
+
+
+def _csv_row(record: "Caption", n_best: int) -> dict[str, object]:
     row = record.to_row() | {"concepts": " ".join(record.concepts)}
-    return csv_line([record.image, *row.values()])
+    # A search may finish fewer captions than were asked for, and every row needs every column.
+    ranked = zip_longest(range(1, n_best + 1), record.candidates[:n_best], fillvalue=(None, None))
+    for rank, (caption, log_probability) in ranked:
+        row |= {f"candidate_{rank}": caption, f"log_probability_{rank}": log_probability}
+    return row
 
 
 def csv_line(cells: Iterable[object]) -> str:
