@@ -1,4 +1,4 @@
-"""CLIP's own tokenizer."""
+"""A backbone's own tokenizer."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,10 @@ from tokenizers import Tokenizer
 from crsr.errors import InputError
 from crsr.inference.clip import TOKENIZER, Backbone
 
-CONTEXT_LENGTH = 77
-
 
 class ClipTokenizer:
     def __init__(self, backbone: Backbone) -> None:
+        self._length = backbone.architecture().context_length
         path = backbone.file(TOKENIZER)
         try:
             self._tokenizer = Tokenizer.from_file(str(path)).compile()
@@ -19,6 +18,6 @@ class ClipTokenizer:
             raise InputError(path, f"damaged ({error}); delete it and run again") from error
 
     def __call__(self, texts: Sequence[str]) -> list[list[int]]:
-        """Each text between CLIP's start and end tokens, cut to the length that CLIP can read."""
+        """Each text with its end token, cut to the length that the backbone can read."""
         ids = (self._tokenizer.encode(text).ids for text in texts)
-        return [[*tokens[:-1][: CONTEXT_LENGTH - 1], tokens[-1]] for tokens in ids]
+        return [[*tokens[:-1][: self._length - 1], tokens[-1]] for tokens in ids]

@@ -5,7 +5,6 @@ Nothing in it can run code.
 
 import hashlib
 import os
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -19,12 +18,11 @@ from safetensors.numpy import load, save
 
 from crsr.errors import InputError
 from crsr.files import digest_of
-from crsr.inference.clip import hub_file
+from crsr.inference.clip import HUB_ID, hub_file
 from crsr.inference.manifest import ENCODER, MANIFEST, Manifest, blaming, read_document
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
 BUNDLED_MODELS = {name: BUNDLED / name for name in ("default", "benchmark")}
-HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 Tensors = dict[str, NDArray[Any]]
 

@@ -1,5 +1,6 @@
 """Turning a graph stored without weights into one that runs: check, fill and quantise."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,13 +13,15 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-from crsr.errors import InputError
+from crsr.errors import InputError, UsageError
+from crsr.inference import siglip_names
 
 Weights = Callable[[str], NDArray[Any]]
 
 # AVX2 sums two byte products in 16 bits. Seven-bit weights cannot overflow that, so the integer
 # products are exact on every processor. The float32 steps between them are not: see docs/speed.md.
 WEIGHT_LIMIT = 63
+LARGEST_GRAPH = 2**31  # Bytes, which is protobuf's limit.
 _NESTED = {
     AttributeProto.GRAPH,
     AttributeProto.GRAPHS,
@@ -50,11 +53,17 @@ def read_graph(content: bytes, path: Path) -> onnx.ModelProto:
 
 @contextmanager
 def tuned_weights(public: Path, delta: Mapping[str, NDArray[Any]]) -> Iterator[Weights]:
-    """CLIP's weights with the fine-tuning merged in, read one tensor at a time."""
+    """A backbone's weights with the fine-tuning merged in, read one tensor at a time."""
     with safe_open(public, framework="numpy") as file:
+        is_siglip = siglip_names.MARK in file.keys()  # noqa: SIM118  It is no dict.
+
+        def stored(name: str) -> NDArray[Any]:
+            if is_siglip:
+                return np.concatenate([*map(file.get_tensor, siglip_names.stored_names(name))])
+            return np.asarray(file.get_tensor(name))
 
         def weight(name: str) -> NDArray[Any]:
-            value: NDArray[Any] = file.get_tensor(name).astype(np.float32, copy=False)
+            value = stored(name).astype(np.float32, copy=False)
             if f"{name}.up" in delta:
                 # In float64, so that the rounding does not depend on the BLAS library.
                 up, down = (delta[f"{name}.{part}"].astype(np.float64) for part in ("up", "down"))
@@ -74,6 +83,8 @@ def fill(model: onnx.ModelProto, weights: Weights, *, quantise: bool = False) ->
         for name in _quantise_linear_layers(graph, empty, weights):
             graph.initializer.remove(empty.pop(name))
         model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    if 4 * sum(math.prod(tensor.dims) for tensor in empty.values()) >= LARGEST_GRAPH:
+        raise UsageError("in float32 this backbone is over ONNX's limit of 2 GB; run it in int8")
     for name, tensor in empty.items():
         dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
         if np.prod(tensor.dims):

@@ -93,27 +93,27 @@ class VisionTransformerTower(ImageTower):
             added |= updates
         return added
 
-    def trunk(self, pixels: Tensor) -> Tensor:
-        visual, side, patch = self.visual, self.side, self.patch
-        patches = pixels.reshape(-1, side, patch, side, patch, 3).permute(0, 1, 3, 5, 2, 4)
-        patches = self.normalise(patches.reshape(-1, side * side, 3, 1, patch * patch))
-        x = F.linear(patches.flatten(2), visual.conv1.weight.flatten(1))
+    def tokens(self, pixels: Tensor) -> Tensor:
+        """What the first block reads."""
+        visual, x = self.visual, self._patch_embeddings(pixels)
         x = torch.cat([visual.class_embedding.to(x.dtype).expand(x.shape[0], 1, -1), x], dim=1)
-        hidden: Tensor = visual.ln_pre(x + visual.positional_embedding)
+        tokens: Tensor = visual.ln_pre(x + visual.positional_embedding)
+        return tokens
+
+    def trunk(self, pixels: Tensor) -> Tensor:
+        hidden = self.tokens(pixels)
         for index in range(self.split):
-            hidden = self._block(index, hidden)
+            hidden = self.block(index, hidden)
         return hidden  # [B, 1 + patches, width]
 
     def top(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        x, counts = hidden, torch.ones_like(hidden[:, None, :, 0])  # [B, 1, tokens]
-        if self.config.merge_patches:
-            x, counts = self._merge(hidden)
+        x, counts = self._merged_or_whole(hidden)
         # A merged token draws as much attention as the patches that it stands for.
         bias = counts.log()[:, None]
         for index in range(self.split, self.depth - 1):
-            x = self._block(index, x, bias)
+            x = self.block(index, x, bias)
         late_patches = (counts[..., 1:] @ x[:, 1:])[:, 0]
-        token = self._block(self.depth - 1, x, bias, class_only=True)[:, 0]
+        token = self.block(self.depth - 1, x, bias, class_only=True)[:, 0]
         projected = self.visual.ln_post(token) @ self.visual.proj
         embedding = F.normalize(projected.to(token.dtype), dim=-1)  # Never in bfloat16.
         parts = torch.stack([hidden[:, 0], hidden[:, 1:].mean(1), token, late_patches], dim=1)
@@ -122,6 +122,18 @@ class VisionTransformerTower(ImageTower):
     def encode(self, pixels: Tensor) -> tuple[Tensor, ...]:
         hidden = self.trunk(pixels)
         return *self.top(hidden), hidden[:, 1:]
+
+    def _patch_embeddings(self, pixels: Tensor) -> Tensor:
+        side, patch = self.side, self.patch
+        patches = pixels.reshape(-1, side, patch, side, patch, 3).permute(0, 1, 3, 5, 2, 4)
+        patches = self.normalise(patches.reshape(-1, side * side, 3, 1, patch * patch))
+        return F.linear(patches.flatten(2), self.visual.conv1.weight.flatten(1))
+
+    def _merged_or_whole(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """The top's tokens, and how many patches each stands for, as [B, 1, tokens]."""
+        if self.config.merge_patches:
+            return self._merge(hidden)
+        return hidden, torch.ones_like(hidden[:, None, :, 0])
 
     def _merge(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Average each patch into the most similar of a few seeds: 16 of ViT-B/32's 49."""
@@ -136,7 +148,7 @@ class VisionTransformerTower(ImageTower):
         merged = torch.cat([x[:, :1], members @ patches / counts[..., None]], dim=1)
         return merged, torch.cat([torch.ones_like(counts[:, :1]), counts], dim=1)[:, None]
 
-    def _block(
+    def block(
         self, index: int, x: Tensor, bias: Tensor | None = None, *, class_only: bool = False
     ) -> Tensor:
         block = self.visual.transformer.resblocks[index]

@@ -1,7 +1,7 @@
 """What a training run starts from. Making one reads the captions, and trains nothing."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,6 +12,7 @@ from crsr.datasets.dataset import Dataset
 from crsr.files import digest_of
 from crsr.inference.clip import Backbone
 from crsr.inference.folder import ModelFolder
+from crsr.networks.backbones import chosen_backbone
 from crsr.text.concepts import select_concepts
 from crsr.text.phrases import Phrases
 from crsr.text.vocabulary import Vocabulary
@@ -48,12 +49,13 @@ class Job:
         bands: Sequence[int] | None = None,
     ) -> Self:
         """`reserved` and `bands` are as in `Corpus.of`."""
-        corpus = Corpus.of(datasets, config.retriever.views, reserved, bands)
         if parent:
             backbone = parent.manifest.backbone
             vocabulary = Vocabulary.of(parent.manifest.parts["caption"]["vocabulary"])
         else:
-            backbone, vocabulary = Backbone.named(config.tower.backbone).pinned(), Vocabulary()
+            backbone, tower = chosen_backbone(config.tower)
+            config, vocabulary = replace(config, tower=tower), Vocabulary()
+        corpus = Corpus.of(datasets, config.retriever.views, reserved, bands)
         for images in corpus.captions_by_dataset():
             vocabulary = vocabulary.extended(
                 (caption for captions in images for caption in captions),
