@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from crsr.maps.mapping import map_scenes as map_scenes
     from crsr.maps.search import search as search
     from crsr.maps.search import write_hits as write_hits
+    from crsr.networks.backbones import add_backbone as add_backbone
     from crsr.records import Caption as Caption
     from crsr.records import Explanation as Explanation
     from crsr.reports.explanation import write_explanations as write_explanations
@@ -46,6 +47,7 @@ _HOMES = {
     "Layer": "maps.layer",
     "Lesson": "finding.lesson",
     "UnknownThing": "finding.query",
+    "add_backbone": "networks.backbones",
     "audit": "datasets.auditing",
     "create_app": "web.app",
     "evaluate": "evaluation.evaluate",
@@ -61,7 +63,7 @@ _HOMES = {
     "write_hits": "maps.search",
     "write_report": "web.report",
 }
-_EXTRAS = {"create_app": "serve", "serve": "serve", "train": "train"}
+_EXTRAS = {"add_backbone": "train", "create_app": "serve", "serve": "serve", "train": "train"}
 
 __all__ = ["CrsrError", "InputError", "UsageError", "__version__"]
 
