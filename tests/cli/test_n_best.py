@@ -2,16 +2,13 @@ import csv
 import io
 import json
 import math
-from pathlib import Path
 
 import pytest
 
 from crsr import Caption
-from crsr.cli import options
 from crsr.cli.main import main
 from crsr.records import Candidate
 from crsr.reports.listing import Listing
-from tests.fakes import FakeCaptioner
 
 
 @pytest.fixture
@@ -44,14 +41,6 @@ def test_the_search_widens_unless_its_width_was_chosen(caption):
     status, out, error = caption("--n-best", "12", "--beams", "4")
     assert (status, out) == (2, "")
     assert "--beams" in error
-
-
-def test_a_model_with_no_candidates_is_refused(caption, monkeypatch, tmp_path):
-    monkeypatch.setattr(options, "load_captioner", lambda args: FakeCaptioner())
-    status, _, error = caption("--n-best", "2", "-o", str(tmp_path / "a.csv"))
-    assert status == 2
-    assert "one caption" in error
-    assert not Path(tmp_path / "a.csv").exists()
 
 
 def test_a_row_with_few_candidates_keeps_every_column():

@@ -104,8 +104,6 @@ def _write(results: Iterator["Caption | InputError"], args: argparse.Namespace) 
             break
     else:  # A run with no caption leaves no file, and replaces none.
         return
-    if args.n_best and not result.candidates:
-        raise UsageError("this model writes one caption for an image; try --model benchmark")
     with open_listing(args.output) if args.output else nullcontext(sys.stdout) as file:
         listing = Listing(file, args.format or format_of(args.output), args.n_best)
 
