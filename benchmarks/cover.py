@@ -19,9 +19,10 @@ import numpy as np
 import rasterio
 
 from crsr import Captioner
+from crsr.imagery.grids import MIN_TILE_PIXELS, TileGrid, TileSize
 from crsr.imagery.picture import Picture
 from crsr.imagery.scene import Scene
-from crsr.imagery.tiling import MIN_TILE_PIXELS, TileGrid, TileSize, read_tiles
+from crsr.imagery.tiling import read_tiles
 from crsr.inference.heads.base import Findings
 from crsr.inference.heads.cover import COVERS
 from crsr.training.cover.examples import SIDE, tenths_of

@@ -106,7 +106,7 @@ def _read_colours(path: Path) -> Pixels:
 
 
 def _read_bands(path: Path) -> NDArray[Any]:
-    with gdal.open_source(str(path), str(path)) as dataset:
+    with gdal.open_dataset(str(path), str(path)) as dataset:
         return np.asarray(dataset.read())
 
 
