@@ -89,10 +89,14 @@ class Covers:
     def side(self) -> int:
         return int(self.levels.shape[1])
 
-    def shares(self, names: Sequence[str], rows: Ints) -> Values:
-        """[rows, side, side]: the share of all of `names` together."""
+    def levels_of(self, names: Sequence[str], rows: Ints, halved: bool) -> NDArray[np.uint8]:
+        """[rows, side, side]: those of `names` together. If `halved`, four cells make one."""
         first, *others = (self.levels[..., self.names.index(name)][rows] for name in names)
-        return sum(others, first.astype(np.float32)) / np.float32(255)
+        levels = sum(others, first.astype(np.uint16))
+        if halved:
+            levels = levels[:, ::2] + levels[:, 1::2]
+            levels = (levels[..., ::2] + levels[..., 1::2] + 2) // 4
+        return levels.clip(max=255).astype(np.uint8)
 
     def means(self) -> Values:
         """[tiles, names]: each cover's share of the whole tile."""

@@ -2,27 +2,31 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crsr.errors import CrsrError, UsageError
+from crsr.errors import CrsrError, InputError, UsageError
 from crsr.finding.decision import THRESHOLD, probabilities_of
-from crsr.finding.evidence import Covers, Tags, described_tiles
+from crsr.finding.evidence import Tags, described_tiles
 from crsr.finding.findings import Findings
 from crsr.finding.ground import Ground
+from crsr.finding.learning import describe_quality, learn
 from crsr.finding.lesson import Lesson
-from crsr.finding.marks import Examples, Marks, marks_of
-from crsr.finding.outlines import covers_for, whole_tiles, within_tiles
-from crsr.finding.query import UnknownThing, nearest_tags, parse_query
+from crsr.finding.marks import Examples, marks_of
+from crsr.finding.odds import chance, log_odds
+from crsr.finding.outlines import outline
+from crsr.finding.painting import Values
+from crsr.finding.query import Query, UnknownThing, nearest_tags, parse_query, title_of
 from crsr.finding.regions import Regions
-from crsr.finding.teaching import teach
 from crsr.maps.layer import Layer
 from crsr.maps.search import captioner_for, check_words
-from crsr.text.naming import TAGS
 
 if TYPE_CHECKING:
     from crsr.inference.captioner import Captioner
+
+MOST_CHARACTERS = 200
 
 
 def find(
@@ -34,60 +38,128 @@ def find(
     threshold: float | None = None,
     captioner: "Captioner | None" = None,
 ) -> Findings:
-    """Find every region that holds a thing, and measure it."""
+    """Find every region of a layer that holds a thing, and measure it.
+
+    Args:
+        layer: An open layer, or the path of one. Keep it open to ask it several questions.
+        thing: A tag, a synonym or a plural; or several, joined by `and`, `or`, `without` or
+            `near`. With `examples` it may be any name, and with `lesson` it may be left out.
+        examples: Marks to learn from. Either a vector file of points or polygons, with yes or no
+            in a column `match`, or a mapping from tiles' rows or ids to True or False.
+        lesson: What earlier marks taught, or the file in which it was saved.
+        threshold: The probability, above 0 and up to 1, from which a tile holds the thing. By
+            default it is 0.5.
+        captioner: A model with the layer's encoder, by default the bundled one. It is used only
+            for a layer that stores no tags, and to suggest tags for unknown words.
+
+    Raises:
+        UnknownThing: The words are not known, and there are no examples.
+        UsageError: There is no thing, the threshold is out of range, or no mark is a yes.
+        InputError: The layer, the marks or the lesson cannot be used.
+    """
     threshold = THRESHOLD if threshold is None else threshold
-    if not isinstance(layer, Layer):
-        layer = Layer.open(layer)
+    if not 0 < threshold <= 1:
+        raise UsageError(f"the threshold is a probability above 0 and up to 1, not {threshold}")
     inputs = (examples, lesson)
     if lesson is not None and not isinstance(lesson, Lesson):
         lesson = Lesson.load(lesson)
-    thing = (thing or (lesson.name if lesson else "")).strip()
-    if not thing:
-        raise UsageError("name the thing to find")
-    ground, query, chances, quality = Ground.of(layer), None, None, None
-    marks = (
-        marks_of(examples, layer) if examples else Marks(np.zeros(0, np.intp), np.zeros(0, bool))
-    )
-    words = lesson.tags if lesson else thing
-    if (words and parse_query(words, TAGS)) or not (examples or lesson):
-        tags = Tags.of(layer, captioner)
-        if query := parse_query(words or "", tags.names):
-            chances = probabilities_of(query, tags, ground)
-        elif not examples:
-            check_words(thing)
-            with suppress(CrsrError):
-                captioner = captioner or captioner_for(layer)
-            raise UnknownThing(thing, nearest_tags(thing, tags.names, captioner))
-    name = query.name if query else thing
-    if len(marks.rows):
-        taught = teach(layer, marks, chances)
-        quality, encoder = taught.quality, layer.metadata["encoder"]
-        lesson = Lesson(name, encoder, taught.weights, taught.bias, query and name, taught.trust)
+    words = _checked(thing or (lesson.name if lesson else ""))
+    if not isinstance(layer, Layer):
+        layer = Layer.open(layer)
     if lesson:
-        odds = lesson.own_log_odds(layer)
-        if chances is not None:
-            chances = chances.clip(0.002, 0.998)
-            odds += lesson.trust * np.log(chances / (1 - chances))
-        chances = (1 + np.tanh(odds / 2)) / 2
-    assert chances is not None
-    chances *= described_tiles(layer)
+        lesson.check_reads(layer, captioner)
+    marks = marks_of({} if examples is None else examples, layer)
+
+    tags = None
+    try:
+        tags = Tags.of(layer, captioner)
+    except InputError:
+        if lesson.tags if lesson else not len(marks):  # Otherwise the vectors are enough.
+            raise
+    query = parse_query(words, tags.names) if tags else None
+    if tags and not (query or lesson or len(marks)):
+        raise _unknown(words, layer, tags, captioner)
+    name, notes = (query.name, [*query.notes]) if query else (words, [])
+
+    described, taught = described_tiles(layer), None
+    if len(marks):
+        known = lesson or (query and replace(Lesson.blank(name, layer), tags=name))
+        start = (known, _odds_of(known, layer, tags)) if known else None
+        # Marks can teach ground that the model cannot describe, such as a coarse scene.
+        beyond = not described[marks.rows[marks.matches]].all() or bool(
+            lesson and lesson.beyond_domain
+        )
+        taught = learn(layer, name, marks, described | beyond, tags, start)
+        lesson = replace(taught.lesson, beyond_domain=beyond)
+        notes += _on_the_start(lesson, known)
+    if lesson:
+        described = described | lesson.beyond_domain
+        chances = chance(_odds_of(lesson, layer, tags))
+    else:
+        assert query and tags
+        chances = probabilities_of(query, tags, Ground.of(layer))
+    chances *= described
     chances[marks.rows] = marks.matches
-    found = chances >= threshold
-    covers = Covers.of(layer) if query else None
-    names = covers_for(query, covers) if query else []
-    where = within_tiles(found, covers, names) if covers and names else whole_tiles(found)
-    regions = Regions(name, ground, where, chances, threshold)
-    notes = query.notes if query else ()
+    if not described.all():
+        notes.append(
+            f"{np.count_nonzero(~described):,} of the {len(layer):,} tiles are out of the model's "
+            "domain, and were not searched."
+        )
+
+    # A thing that was taught anew need not be made of the cover that its name suggests.
+    shaped = query if lesson is None or lesson.tags == name else None
+    where = outline(chances >= threshold, shaped, layer)
+    regions = Regions(name, Ground.of(layer), where.field, chances, threshold)
     return Findings(
-        name,
-        regions,
-        threshold,
-        bool(names),
-        notes,
-        quality,
-        lesson,
-        chances,
-        layer,
-        marks.rows,
-        inputs,
+        name=name,
+        regions=regions,
+        threshold=threshold,
+        outlined=where.is_within_tiles,
+        notes=(*notes, *where.notes),
+        quality=describe_quality(taught, marks) if taught else None,
+        expected_f1=taught.expected_f1 if taught else None,
+        lesson=lesson,
+        probabilities=chances,
+        layer=layer,
+        _marked=marks.rows,
+        _inputs=inputs,
     )
+
+
+def _checked(words: str) -> str:
+    if not (words := " ".join(words.split())):
+        raise UsageError("name the thing to find, as in: crsr find LAYER ponds")
+    if len(words) > MOST_CHARACTERS:
+        raise UsageError(f"a thing's name has at most {MOST_CHARACTERS} characters")
+    if not words.isprintable():
+        raise UsageError(f"the name {words!r} is not plain text; check the terminal's encoding")
+    return words
+
+
+def _unknown(words: str, layer: Layer, tags: Tags, captioner: "Captioner | None") -> UnknownThing:
+    check_words(words)
+    with suppress(CrsrError):  # With no model at hand, spelling alone suggests tags.
+        model = captioner or captioner_for(layer)
+        return UnknownThing(words, nearest_tags(words, tags.names, model))
+    return UnknownThing(words, nearest_tags(words, tags.names, None))
+
+
+def _odds_of(lesson: Lesson, layer: Layer, tags: Tags | None) -> Values:
+    odds = lesson.own_log_odds(layer)
+    if lesson.tags is not None:
+        query: Query | None = tags and parse_query(lesson.tags, tags.names)
+        if not (tags and query):
+            raise InputError(
+                layer.path, f"lacks the tag {lesson.tags!r}, which the lesson corrects"
+            )
+        odds += log_odds(probabilities_of(query, tags, Ground.of(layer)))
+    return odds
+
+
+def _on_the_start(lesson: Lesson, known: Lesson | None) -> list[str]:
+    before = known.tags if known else None
+    if lesson.tags == before:
+        return []
+    if lesson.tags:
+        return [f"The marks fit the tag {title_of(lesson.tags)}, so they were used to correct it."]
+    return [f"The marks do not fit the tag {title_of(before or '')}, so it was set aside."]

@@ -10,6 +10,7 @@ import shapely
 
 from crsr.columns import Column
 from crsr.finding.arrays import Ints
+from crsr.finding.learning import tiles_to_mark
 from crsr.finding.lesson import Lesson
 from crsr.finding.measures import format_hectares
 from crsr.finding.painting import Values
@@ -42,6 +43,8 @@ class Findings:
     """Sentences on how the words were read, and on what the regions leave out."""
     quality: str | None
     """With marks, a sentence on how good the result is likely to be."""
+    expected_f1: float | None
+    """The estimate behind that sentence."""
     lesson: Lesson | None
     """What marks taught, to save or to use on another layer."""
     probabilities: Values = field(repr=False)
@@ -63,10 +66,7 @@ class Findings:
     @cached_property
     def mark_next(self) -> Ints:
         """The rows of up to five tiles whose marks would teach the most, best first."""
-        doubt = np.abs(self.probabilities - 0.5)
-        doubt[self._marked] = np.inf
-        rows = np.argsort(doubt)[:5]
-        return rows[np.isfinite(doubt[rows])]
+        return tiles_to_mark(self.layer, self.probabilities, self._marked)
 
     def __str__(self) -> str:
         title, count = self.name.replace("_", " "), len(self.regions)

@@ -41,6 +41,9 @@ class Marks:
     matches: NDArray[np.bool_]
     """For each, whether it holds the thing."""
 
+    def __len__(self) -> int:
+        return len(self.rows)
+
 
 def marks_of(examples: Examples, layer: Layer) -> Marks:
     """The marks in a vector file, or in a mapping from tiles' rows or ids to yes or no.

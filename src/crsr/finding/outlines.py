@@ -1,5 +1,7 @@
 """Which things are outlined inside their tiles, and the field that outlines them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ from crsr.finding.arrays import Ints
 from crsr.finding.evidence import Covers
 from crsr.finding.painting import Field, Values
 from crsr.finding.query import BUILT_UP, Query
+from crsr.maps.layer import Layer
 
 COVER_OF = {
     **dict.fromkeys(("water", "river", "lake", "sea", "flood"), "water"),
@@ -22,17 +25,50 @@ LEAST_SHARE = 0.5
 """The outline runs where the cover's share is this."""
 
 _FINEST_SIDE = 28  # cells along a tile's side; the steps of such an outline are 5 m in 150 m
-_MOST_CELLS = 16_000_000  # beyond which outlines are not smoothed, or only less
+_MOST_CELLS = 32_000_000  # in a layer; a larger one gets coarser outlines
+_BLOCK = 16_384
 
 
-def covers_for(query: Query, covers: Covers | None) -> list[str]:
-    """The covers that outline what a query asks for; none if only whole tiles can answer it."""
-    first, *others = query.clauses
-    wanted = {COVER_OF.get(tag, "") for tag in first.tags}
-    # "water near houses" is still water, but "water and houses" is the ground that has both.
-    if first.relation != "and" or any(clause.relation == "and" for clause in others):
-        return []
-    return sorted(wanted) if covers and wanted.issubset(covers.names) else []
+class Outline(NamedTuple):
+    field: Field
+    is_within_tiles: bool
+    notes: tuple[str, ...] = ()
+
+
+def outline(found: NDArray[np.bool_], query: Query | None, layer: Layer) -> Outline:
+    """Where a thing is, given the tiles that hold it: in its cover's cells, or all over them."""
+    if not (query and found.any() and (names := _covers_for(query))):
+        return Outline(whole_tiles(found), False)
+    covers = Covers.of(layer)
+    if covers is None or not set(names).issubset(covers.names):
+        remedy = "map the scenes again, with the default model, for outlines and their true area"
+        note = f"The layer does not say where in a tile this lies; {remedy}."
+        return Outline(whole_tiles(found), False, (note,))
+
+    affordable = min(_FINEST_SIDE, int(np.sqrt(_MOST_CELLS / len(found))))
+    halved = covers.side % 2 == 0 and affordable < covers.side
+    side, rows = covers.side // (1 + halved), np.flatnonzero(found)
+    levels = np.concatenate(
+        [
+            covers.levels_of(names, some, halved)
+            for some in np.array_split(rows, len(rows) // _BLOCK + 1)
+        ]
+    )
+
+    def margins(some: Ints) -> Values:
+        return levels[np.searchsorted(rows, some)] - np.float32(255 * LEAST_SHARE)
+
+    has_outline = levels.reshape(len(rows), -1).max(axis=1) > 255 * LEAST_SHARE
+    if not has_outline.any():  # It is there all the same, as a stream or a few trees may be.
+        return Outline(whole_tiles(found), False, ("It is too small or scattered to outline.",))
+    notes = []
+    if left_out := np.count_nonzero(~has_outline):
+        tiles = "1 more tile holds" if left_out == 1 else f"{left_out:,} more tiles hold"
+        notes.append(f"{tiles} some that is too small or scattered to outline.")
+    if "buildings" in query.clauses[0].tags:
+        notes.append("The outlines are those of built-up land: roofs, roads and paving.")
+    field = Field(found, margins, -255 * LEAST_SHARE, side, max(1, affordable // side))
+    return Outline(field, True, tuple(notes))
 
 
 def whole_tiles(found: NDArray[np.bool_]) -> Field:
@@ -40,11 +76,10 @@ def whole_tiles(found: NDArray[np.bool_]) -> Field:
     return Field(found, lambda rows: np.ones((len(rows), 1, 1), np.float32), elsewhere=0)
 
 
-def within_tiles(found: NDArray[np.bool_], covers: Covers, names: list[str]) -> Field:
-    """The ground, in the tiles that are `found`, that the covers `names` take most of."""
-
-    def margins(rows: Ints) -> Values:
-        return covers.shares(names, rows) - np.float32(LEAST_SHARE)
-
-    affordable = min(_FINEST_SIDE, int(np.sqrt(_MOST_CELLS / max(len(found), 1))))
-    return Field(found, margins, -LEAST_SHARE, covers.side, max(1, affordable // covers.side))
+def _covers_for(query: Query) -> list[str]:
+    first, *others = query.clauses
+    # "water near houses" is still water, but "water and houses" is the ground that has both.
+    if first.relation != "and" or any(clause.relation == "and" for clause in others):
+        return []
+    is_cover = all(tag in COVER_OF for tag in first.tags)
+    return sorted({COVER_OF[tag] for tag in first.tags}) if is_cover else []

@@ -139,10 +139,14 @@ def _add(clauses: list[Clause], joins: list[str], tag: str) -> bool:
     return True
 
 
+def tags_within(words: str) -> list[str]:
+    """The tags whose words are among these: `fish ponds` has lake."""
+    return [mention.tag for mention in named_tags(_tokens(words))]
+
+
 def nearest_tags(words: str, known: Sequence[str], captioner: "Captioner | None") -> list[str]:
     """Tags that the words contain, then those that they may misspell, then those alike in sense."""
     tokens = _tokens(words)
-    contained = [mention.tag for mention in named_tags(tokens)]
     spellings = {" ".join(phrase): tags[0] for phrase, tags in _READINGS.items()}
     misspelt = [
         spellings[s] for s in difflib.get_close_matches(" ".join(tokens), spellings, 2, 0.8)
@@ -155,7 +159,9 @@ def nearest_tags(words: str, known: Sequence[str], captioner: "Captioner | None"
         vectors = vectors - vectors[1:].mean(axis=0)
         likeness = vectors[1:] @ vectors[0] / (np.linalg.norm(vectors[1:], axis=1) + 1e-9)
         alike = [known[index] for index in np.argsort(-likeness)]
-    ranked = dict.fromkeys(tag for tag in chain(contained, misspelt, alike) if tag in known)
+    ranked = dict.fromkeys(
+        tag for tag in chain(tags_within(words), misspelt, alike) if tag in known
+    )
     return list(ranked)[:_SUGGESTIONS]
 
 
