@@ -3,12 +3,13 @@
     python -m benchmarks.map_speed CHIPS
 
 CHIPS is a folder of aerial images, which are laid side by side to make JPEG-compressed GeoTIFFs
-with no overviews (about 1 GB in the temporary folder). Every figure is of a whole command,
+with no overviews (about 2 GB in the temporary folder). Every figure is of a whole command,
 start-up included.
 
 Memory is measured on a square scene and on one with a tenth of its area, in 1,000-pixel tiles so
 that the run is short. Speed is measured in 256-pixel tiles on a band as wide as the square, stored
-in blocks, in strips, and as loose files for `crsr caption`.
+in blocks, in strips, and as loose files for `crsr caption`. The large tiles are captioned as loose
+files too, since each has fifteen times the pixels to decode.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import json
 import os
 import platform
 import tempfile
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,11 @@ def make_inputs(chips_folder: Path, folder: Path, side: int) -> None:
     (folder / "loose").mkdir()
     for number, chip in enumerate(choice.ravel()):
         Image.fromarray(chips[chip]).save(folder / "loose" / f"{number}.jpg")
+    (folder / "loose_large").mkdir()
+    with rasterio.open(folder / "large.tif") as scene:
+        for top, left in product(range(0, side - LARGE_TILE + 1, LARGE_TILE), repeat=2):
+            pixels = scene.read(window=((top, top + LARGE_TILE), (left, left + LARGE_TILE)))
+            Image.fromarray(np.dstack(pixels)).save(folder / "loose_large" / f"{top}_{left}.jpg")
 
 
 def main() -> None:
@@ -74,13 +80,14 @@ def main() -> None:
         folder = Path(name)
         make_inputs(args.chips, folder, args.side)
         run_crsr("caption", folder / "loose" / "0.jpg", *model)  # Fills the model's cache.
-        measured = {"loose": run_crsr("caption", folder / "loose", *model)}
+        loose = ("loose", "loose_large")
+        measured = {name: run_crsr("caption", folder / name, *model) for name in loose}
         sizes = {"blocks": CHIP, "strips": CHIP, "tenth": LARGE_TILE, "large": LARGE_TILE}
         for scene, size in sizes.items():
             options = ["-o", folder / f"{scene}.gpkg", "--tile-size", f"{size}px", *model]
             measured[scene] = run_crsr("map", folder / f"{scene}.tif", *options)
         tiles = {scene: len(Layer.open(folder / f"{scene}.gpkg")) for scene in sizes}
-        tiles["loose"] = len(list((folder / "loose").iterdir()))
+        tiles |= {name: len(list((folder / name).iterdir())) for name in loose}
 
     speed = {name: tiles[name] / seconds for name, (seconds, _) in measured.items()}
     runs = {
@@ -98,6 +105,8 @@ def main() -> None:
         "runs": runs,
         "memory_large_over_tenth": round(measured["large"][1] / measured["tenth"][1], 3),
         "speed_map_over_caption": round(speed["blocks"] / speed["loose"], 3),
+        "speed_large_over_caption": round(speed["large"] / speed["loose_large"], 3),
+        "speed_large_over_caption_of_chips": round(speed["large"] / speed["loose"], 3),
         "speed_strips_over_blocks": round(speed["strips"] / speed["blocks"], 3),
     }
     print(json.dumps(report, indent=2))

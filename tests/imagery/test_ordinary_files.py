@@ -146,6 +146,12 @@ def test_a_framed_photograph_is_cropped_to_its_ground(colour, format, margins):
     assert picture.pixels.shape == pytest.approx(GROUND.shape, abs=0 if format == "PNG" else 6)
 
 
+def test_boats_on_a_calm_sea_are_not_a_framed_picture():
+    sea = np.full((200, 200, 3), (25, 60, 90), np.uint8)
+    sea[40:46, 50:70] = sea[150:156, 120:140] = GROUND[:6, :20]
+    assert read_image(sea).pixels.shape == sea.shape
+
+
 def test_a_ragged_transparent_margin_is_cropped_away():
     turned = Image.fromarray(GROUND).convert("RGBA").rotate(8, expand=True)
     pixels = read_image(turned).pixels

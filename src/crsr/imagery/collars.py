@@ -17,6 +17,7 @@ _FRINGE_LEVELS = 16
 _FRINGE_PIXELS = 8
 _SHORTEST_RUN = 0.1  # of a window's side; less fill than that does not sway a caption
 _SHARE_OF_A_SIDE = 0.25
+_LONGEST_ROOF = 512  # pixels
 # How far the ground beside a fill is from its colour, as a share of the way from black to white.
 # Calm water and smooth sand fade into their neighbours, and burnt-out snow does so more steeply.
 _SHARP_EDGE, _SHARP_EDGE_OF_WHITE = 0.03, 0.12
@@ -57,7 +58,7 @@ class Collar:
         fills = [(np.zeros(len(values), values.dtype), black)]
         for colour in _colours_on_the_rim(values, valid & ~black):
             same = _is_near(values, colour, 0) & valid
-            patch = _patches(same, touching=_anchors(same, cut_sides))
+            patch = _patches(same, touching=_anchors(same, cut_sides, thumbnail.lattice.step))
             if patch.any() and _ends_as_a_fill(
                 values, valid & ~black, patch, reach, any(cut_sides)
             ):
@@ -86,11 +87,12 @@ def _colours_on_the_rim(values: NDArray[Any], valid: Mask) -> Iterator[NDArray[A
             yield colours[:, index]
 
 
-def _anchors(same: Mask, cut_sides: tuple[bool, ...]) -> Mask:
+def _anchors(same: Mask, cut_sides: tuple[bool, ...], step: int) -> Mask:
     """Where a fill may start. A flat roof at the edge holds no corner, nor much of a side."""
     anchors = np.zeros(same.shape, bool)
     for side, is_cut in zip(_SIDES, cut_sides, strict=True):
-        anchors[side] |= is_cut or same[side].mean() >= _SHARE_OF_A_SIDE
+        enough = min(_SHARE_OF_A_SIDE * len(same[side]), _LONGEST_ROOF / step)
+        anchors[side] |= is_cut or np.count_nonzero(same[side]) >= enough
     anchors[[0, 0, -1, -1], [0, -1, 0, -1]] = True
     return anchors
 

@@ -42,6 +42,9 @@ def _inside_frame(pixels: Pixels) -> Box:
     is_other = distances > _FRAME_LEVELS
     rows = _busy_lines(is_other)
     columns = _busy_lines(is_other[rows].T)
+    on_frame = is_other[rows, columns]
+    if min(on_frame.shape) < _SMALLEST_SIDE or on_frame.mean() < 0.5:  # boats on a calm sea
+        return np.s_[0:height, 0:width]
     return _unless_ground(distances[:, columns], rows), _unless_ground(distances[rows].T, columns)
 
 

@@ -185,7 +185,7 @@ def _make_tile(scene: Scene, grid: TileGrid, spot: Spot, sample: Sample | None, 
         if valid_fraction >= MIN_VALID_FRACTION:
             picture = Picture(
                 f"{scene.name} (row {row}, column {column})",
-                fit_square(fill_gaps(pixels, valid), size),
+                fit_square(_halved(fill_gaps(pixels, valid), size, spot.step), size),
                 why_indescribable(scene, resolution) or flatness(*seen),
             )
     return Tile(
@@ -198,6 +198,13 @@ def _make_tile(scene: Scene, grid: TileGrid, spot: Spot, sample: Sample | None, 
         picture,
         resolution,
     )
+
+
+def _halved(pixels: Pixels, size: int, step: int) -> Pixels:
+    """Averaging fours is far quicker than resizing, and as good on pixels already skipped."""
+    if step == 1 or min(pixels.shape[:2]) < 2 * size:
+        return pixels
+    return np.asarray(Image.fromarray(pixels).reduce(2))
 
 
 def _resolution(scene: Scene, spot: Spot) -> float | None:

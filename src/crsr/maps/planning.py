@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 CHUNK_TILES = 64
 """A chunk closes at the first row of tiles that takes it this far. It is what a kill can cost."""
-_FIRST_REMOTE_CHUNK = 8
+_FIRST_CHUNK = 8
 _LONGEST_ROW = 512
 
 
@@ -269,9 +269,8 @@ def _group_rows(runs: Iterable[Run]) -> Iterator[tuple[Run, ...]]:
         for indices in np.split(run.indices, breaks):
             group.append(replace(run, indices=indices))
             size += len(indices)
-            # The model waits for the first chunk, so those that come from afar start small.
-            early = max(_FIRST_REMOTE_CHUNK, done) if run.scene.is_remote else CHUNK_TILES
-            if size >= min(CHUNK_TILES, early):
+            # The model waits for the first chunk, so they start small.
+            if size >= min(CHUNK_TILES, max(_FIRST_CHUNK, done)):
                 yield tuple(group)
                 group, size, done = [], 0, done + size
     if group:
