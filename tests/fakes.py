@@ -3,7 +3,7 @@
 import numpy as np
 
 from crsr.columns import Column
-from crsr.errors import InputError
+from crsr.errors import InputError, UsageError
 from crsr.imagery.picture import fit_square
 from crsr.imagery.reading import read_image
 from crsr.records import Caption, Explanation
@@ -45,6 +45,9 @@ class FakeCaptioner:
 
     def embed_images(self, images, *, bands=None):
         return np.stack([record.embedding for record in self.caption(images, bands=bands)])
+
+    def tag_embeddings(self, vectors):
+        raise UsageError("the model has no tags")
 
     @classmethod
     def load(cls, model=None, *, device="cpu", beams=None, rerank=True, threads=None):

@@ -91,8 +91,15 @@ class Chromium(Tab):
         self.page, self.downloads = page, downloads
         page.add_init_script(f"({_WATCH_FOR_FAULTS})()")
         self.open, self.reload, self.back = page.goto, page.reload, page.go_back
-        self.run, self.click_at = page.evaluate, page.mouse.click
+        self.click_at = page.mouse.click
         self.press, self.type = page.keyboard.press, page.keyboard.type
+
+    def run(self, function, argument=None):
+        from playwright.sync_api import Error
+
+        with suppress(Error):  # The page may have been reloading itself.
+            return self.page.evaluate(function, argument)
+        return self.page.evaluate(function, argument)
 
     def resize(self, width, height):
         self.page.set_viewport_size({"width": width, "height": height})

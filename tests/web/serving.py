@@ -41,15 +41,16 @@ def centre_of(tile):
     return np.mean(tile["outline"][0][:-1], axis=0)
 
 
-def pixel_at(client, point, what="imagery", zoom=1):
-    """The RGBA value that the map shows at a point of the plane."""
+def pixel_at(client, point, what="imagery", zoom=None, **parameters):
+    """The RGBA value that the map shows at a point of the plane, by default with tiles legible."""
+    zoom = max(0, client.get("/map").json()["max_zoom"] - 3) if zoom is None else zoom
     (x, y), (column, row) = np.divmod((np.asarray(point) * 2**zoom * 2).astype(int), 512)
-    picture = Image.open(io.BytesIO(client.get(f"/map/{what}/{zoom}/{x}/{y}").content))
-    return picture.convert("RGBA").getpixel((int(column), int(row)))
+    response = client.get(f"/map/{what}/{zoom}/{x}/{y}", params=parameters).raise_for_status()
+    return Image.open(io.BytesIO(response.content)).convert("RGBA").getpixel((column, row))
 
 
-def colour_at(client, point, zoom=1):
-    *rgb, alpha = pixel_at(client, point, zoom=zoom)
+def colour_at(client, point, zoom=None, **parameters):
+    *rgb, alpha = pixel_at(client, point, zoom=zoom, **parameters)
     colours = COLOURS | {"grey": (71, 85, 105)}
     return alpha and min(colours, key=lambda name: np.abs(np.subtract(colours[name], rgb)).sum())
 

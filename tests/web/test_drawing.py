@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
-from PIL import Image
+from PIL import Image, ImageColor
 
+from crsr.maps.colours import colour_of
 from crsr.web import drawing
 from tests.fakes import COLOURS
 from tests.maps.scenes import (
     NORTH,
     QUILT,
     WEST,
+    colours_of,
+    paint,
     read_frame,
     run_map,
     save_frame,
@@ -21,6 +24,7 @@ from tests.maps.scenes import (
     write_scene,
 )
 from tests.web.serving import centre_of, client_of, colour_at, find, pixel_at
+from tests.web.tagged import map_tagged
 
 DEGREES = {"crs": "EPSG:4326", "pixel": 1e-5}
 SCENES = {
@@ -41,8 +45,8 @@ def centres_over_their_colours(client):
 
 
 def assert_upright(centres):
-    (across, _), (_, down) = centres["blue"] - centres["red"], centres["yellow"] - centres["red"]
-    assert across > 100 and down > 50
+    across, down = centres["blue"] - centres["red"], centres["yellow"] - centres["red"]
+    assert across[0] > 3 * abs(across[1]) and down[1] > abs(down[0])
 
 
 @pytest.mark.parametrize("case", SCENES)
@@ -62,7 +66,8 @@ def test_a_rotated_scene_is_turned_north_up(tmp_path):
         scene.transform = Affine(0.17, -0.98, WEST, -0.98, -0.17, NORTH)
     layer = run_map(tmp_path / "a.tif", tmp_path / "a.gpkg").layer
     centres = centres_over_their_colours(client_of(layer))
-    assert centres["blue"][1] - centres["red"][1] > 100
+    across, down = centres["blue"] - centres["red"]
+    assert down > 3 * abs(across)
 
 
 def test_scenes_in_different_crss_share_one_map(tmp_path):
@@ -82,27 +87,39 @@ def test_a_folder_of_photographs_is_laid_out_side_by_side(tmp_path, monkeypatch)
     assert colour_at(client, centres["red"], zoom=0) == "grey"
 
 
-def test_nodata_is_clear_and_the_grid_marks_what_is_out_of_domain(quilt):
-    client = client_of(quilt)
-    red, purple = (centre_of(find(client, colour)[0]) for colour in ("red", "purple"))
-    assert pixel_at(client, (215, 130))[3] == 0
-    assert pixel_at(client, red, "grid")[3] == 0
-    assert pixel_at(client, (256 / 3, red[1]), "grid")[:3] == (255, 255, 255)
-    assert pixel_at(client, purple, "grid")[:3] == (249, 115, 22)
+@pytest.mark.parametrize("case", ["projected", "antimeridian"])
+def test_the_imagery_is_in_the_tiles_that_any_web_map_asks_for(case, tmp_path):
+    suffix, place = SCENES[case]
+    layer = run_map(write_scene(tmp_path / "a.tif", **place), tmp_path / f"a.{suffix}").layer
+    client, frame = client_of(layer), read_frame(layer).to_crs(4326)
+    for colour, tile in zip(colours_of(frame), frame.geometry, strict=True):
+        longitude, latitude = tile.representative_point().coords[0]
+        mercator = np.arcsinh(np.tan(np.radians(latitude)))
+        point = 128 + 128 * np.array([longitude / 180, -mercator / np.pi])
+        assert colour_at(client, point, zoom=19) == colour
 
 
-def test_tiles_too_small_to_outline_are_still_marked(quilt, monkeypatch):
-    monkeypatch.setattr(drawing, "_SMALLEST_OUTLINE", 1000)
-    client = client_of(quilt)
-    assert pixel_at(client, (256 / 3, 40), "grid")[3] == 0
-    assert pixel_at(client, centre_of(find(client, "purple")[0]), "grid")[:3] == (249, 115, 22)
+def test_nodata_is_clear_and_tiles_have_their_labels_colours(tmp_path):
+    client = client_of(map_tagged(write_scene(tmp_path / "a.tif"), tmp_path / "a.gpkg"))
+    red, blue, yellow = (centre_of(find(client, colour)[0]) for colour in ("red", "blue", "yellow"))
+    assert pixel_at(client, blue + yellow - red)[3] == 0
+    assert pixel_at(client, blue + yellow - red, "colours")[3] == 0
+    for zoom in (None, 14):  # At the second, tiles are too small to outline.
+        *rgb, alpha = pixel_at(client, blue, "colours", zoom)
+        assert tuple(rgb) == ImageColor.getrgb(colour_of("water")) and 0 < alpha < 128
 
 
-def test_a_thumbnail_is_its_tile(quilt):
-    client = client_of(quilt)
-    response = client.get(f"/map/thumbnail/{find(client, 'green')[0]['row']}")
-    pixels = np.asarray(Image.open(io.BytesIO(response.content)).convert("RGB"))
-    assert pixels.mean(axis=(0, 1)) == pytest.approx(COLOURS["green"], abs=4)
+@pytest.mark.parametrize("suffix", ["gpkg", "shp"])
+def test_a_tiles_picture_is_upright_and_has_nothing_else(tmp_path, suffix):
+    with rasterio.open(
+        scene := write_scene(tmp_path / "a.tif", ["red green", "blue yellow"]), "r+"
+    ) as file:
+        file.transform = Affine(0.8, -0.6, WEST, -0.6, -0.8, NORTH)
+    client = client_of(run_map(scene, tmp_path / f"a.{suffix}", tile_size="128px").layer)
+    picture = Image.open(io.BytesIO(client.get("/map/thumbnail/0").content)).convert("RGB")
+    original = paint(["red green", "blue yellow"]).astype(int)
+    assert np.abs(np.asarray(picture.reduce(64)) - original[::64, ::64].clip(40, 200)).max() < 24
+    assert picture.size == (128, 128)
 
 
 def test_a_layer_with_emptied_fields_and_polygons_still_shows(tmp_path):
@@ -113,5 +130,5 @@ def test_a_layer_with_emptied_fields_and_polygons_still_shows(tmp_path):
     client = client_of(layer)
     (red,) = find(client, "red")
     assert (red["caption"], red["outline"]) == (None, [])
-    assert client.get("/map/thumbnail/0").status_code == 404
+    assert client.get("/map/thumbnail/0").is_success
     assert colour_at(client, centre_of(find(client, "blue")[0])) == "blue"

@@ -30,11 +30,11 @@ def test_queries_are_bounded(client, query):
 
 def test_a_click_finds_the_tile_under_it(client):
     x, y = centre_of(find(client, "yellow")[0])
-    assert client.get("/map/tile", params={"x": x, "y": y}).json()["caption"] == "a yellow field"
-    assert client.get("/map/tile", params={"x": 250, "y": 160}).json() is None
+    assert client.get("/map/at", params={"x": x, "y": y}).json()["caption"] == "a yellow field"
+    assert client.get("/map/at", params={"x": 250, "y": 160}).json() is None
 
 
-@pytest.mark.parametrize("path", ["thumbnail/5", "grid/1/2/0", "imagery/99999999/0/0"])
+@pytest.mark.parametrize("path", ["thumbnail/5", "colours/1/0/2", "imagery/99999999/0/0"])
 def test_there_is_nothing_beyond_the_map(client, path):
     assert client.get(f"/map/{path}").status_code == 404
 

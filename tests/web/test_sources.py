@@ -6,6 +6,9 @@ import pytest
 import rasterio
 
 from crsr.errors import InputError
+from crsr.maps.layer import Layer
+from crsr.maps.search import search, write_hits
+from tests.fakes import FakeCaptioner
 from tests.maps.scenes import read_frame, run_map, save_frame, write_photo, write_scene
 from tests.web.serving import centre_of, client_of, colour_at, file_server, find, vrt_of
 
@@ -19,7 +22,7 @@ def layer_naming(source, folder, scene=write_scene):
 def shown(layer, **options):
     """The colour where the red tile is, and what the page says of it."""
     client = client_of(layer, **options)
-    colour = colour_at(client, centre_of(find(client, "red")[0]), zoom=0)
+    colour = colour_at(client, centre_of(find(client, "red")[0]))
     return colour, " ".join(client.get("/api/layer").json()["problems"])
 
 
@@ -51,6 +54,25 @@ def test_a_photograph_outside_the_layers_folder_needs_trust(tmp_path, source):
     colour, problem = shown(layer)
     assert colour == "grey" and "--trust-sources" in problem
     assert shown(layer, trust_sources=True) == ("blue", "")
+
+
+def test_photographs_that_the_user_mapped_are_shown_from_any_folder(tmp_path, monkeypatch):
+    write_photo(tmp_path / "photos/a.png", "red")
+    layer = run_map(tmp_path / "photos", tmp_path / "out/album.parquet").layer
+    assert shown(layer) == ("red", "")
+    write_hits(
+        opened := Layer.open(layer),
+        search(opened, "red", captioner=FakeCaptioner()),
+        hits := tmp_path / "b/hits.gpkg",
+    )
+    assert shown(hits) == ("red", "")
+
+    with monkeypatch.context() as another_user:
+        another_user.setenv("CRSR_CACHE", str(tmp_path / "theirs"))
+        assert shown(layer)[0] == "grey"
+    write_photo(tmp_path / "photos/private.png", "blue")
+    save_frame(read_frame(layer).assign(source="../photos/private.png"), layer)
+    assert shown(layer)[0] == "grey"
 
 
 def test_a_vrt_needs_trust(tmp_path):

@@ -7,7 +7,9 @@ from crsr.cli.options import add_model_options, load_captioner, model_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("layer", nargs="?", metavar="LAYER", help="a layer to browse and search")
+    parser.add_argument(
+        "layer", nargs="?", metavar="LAYER", help="a layer to browse, query and mark"
+    )
     parser.add_argument(
         "--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)"
     )
@@ -25,6 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--trust-sources",
         action="store_true",
         help="show imagery from any file or URL that the layer names, VRTs included",
+    )
+    parser.add_argument(
+        "--basemap",
+        metavar="NAME_OR_URL",
+        help="a web map to show under the layer, such as OpenStreetMap.Mapnik or an address with "
+        "{z}, {x} and {y}; its server learns where you look (default: none)",
     )
     add_model_options(parser)
 
@@ -46,5 +54,6 @@ def run(args: argparse.Namespace) -> int:
         else captioner_for(layer, **model_options(args)),
         allow_hosts=args.allow_host,
         trust_sources=args.trust_sources,
+        basemap=args.basemap,
     )
     return 0

@@ -1,18 +1,18 @@
-"""Keeps other sites' pages from using the server through a visitor's browser."""
+"""Keeps other sites' pages from using the server through a visitor's browser, and old tabs too."""
 
 import ipaddress
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders, QueryParams
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+_CONTENT_POLICY = (
+    "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; "
+    "frame-ancestors 'none'; img-src 'self' data: blob:"
+)
 _RESPONSE_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; "
-        "form-action 'self'; frame-ancestors 'none'"
-    ),
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -26,14 +26,16 @@ _PAGES = ("/", "/docs")
 class SameSiteOnly:
     """Answers only requests that name this server and do not come from another site's page."""
 
-    def __init__(self, app: ASGIApp, hosts: Iterable[str]) -> None:
+    def __init__(self, app: ASGIApp, hosts: Iterable[str], pictures_from: Iterable[str]) -> None:
         self.app = app
+        policy = " ".join([_CONTENT_POLICY, *pictures_from])
+        self.headers = _RESPONSE_HEADERS | {"Content-Security-Policy": policy}
         self.hosts = {"localhost", *(host.lower() for host in hosts)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                for name, value in _RESPONSE_HEADERS.items():
+                for name, value in self.headers.items():
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
@@ -60,3 +62,15 @@ class SameSiteOnly:
             return name in self.hosts or ipaddress.ip_address(name) is not None
         except ValueError:
             return False
+
+
+class SameLayerOnly:
+    """Refuses a page that was opened when this port served another layer."""
+
+    def __init__(self, app: ASGIApp, key: str | None) -> None:
+        self.app, self.key = app, key
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_current = QueryParams(scope.get("query_string", b"")).get("layer") in (None, self.key)
+        refusal = {"detail": "the server no longer shows the layer that is on this page"}
+        await (self.app if is_current else JSONResponse(refusal, 409))(scope, receive, send)

@@ -27,7 +27,7 @@ class Limits:
         self.admitted = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or "/api/" not in scope["path"]:
+        if scope["type"] != "http" or ("/api/" not in scope["path"] and scope["method"] == "GET"):
             await self.app(scope, receive, send)
         elif refusal := self._refusal(scope):
             await refusal(scope, receive, send)

@@ -1,4 +1,4 @@
-"""Any layer laid flat in one square, so that the page needs to know no projections."""
+"""Any layer laid out in one square, which web maps cut into tiles by zoom, x and y."""
 
 import math
 from typing import TypeAlias
@@ -6,12 +6,11 @@ from typing import TypeAlias
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from pyproj import CRS, Transformer
-from pyproj.crs import ProjectedCRS
-from pyproj.crs.coordinate_operation import MercatorAConversion, StereographicConversion
+from pyproj import CRS
 
 from crsr.errors import InputError
-from crsr.maps.geometry import Shapes
+from crsr.imagery.placement import LON_LAT, moved
+from crsr.maps.geometry import Shapes, is_on_earth
 from crsr.maps.layer import Layer
 from crsr.web.sources import Sources
 
@@ -23,72 +22,80 @@ Box: TypeAlias = tuple[float, float, float, float]
 Rows: TypeAlias = NDArray[np.intp]
 Floats: TypeAlias = NDArray[np.float64]
 
+WEB_MERCATOR = "EPSG:3857"
+_EQUATOR = 2 * math.pi * 6_378_137  # in Web Mercator's metres
+_POLAR_LATITUDE = 85
+_NORTH_POLAR, _SOUTH_POLAR = "EPSG:3995", "EPSG:3031"
 _DEEPEST_ZOOM = 24  # Browsers lose precision beyond this.
-_POLAR_LATITUDE = 84
+_STREET_ZOOM = 18
 _GUTTER = 0.04
 
 
 class Plane:
-    """A projected layer keeps its projection; a geographic one gets a conformal one centred on it.
+    """For a layer on Earth, the square is the world in Web Mercator, as on any web map.
 
-    Images in pixel coordinates all start at (0, 0), so they are set side by side.
+    A layer across the antimeridian runs on past its right edge. Where Web Mercator does not reach,
+    near a pole or with no place on Earth, the square fits the layer. Images in pixel coordinates
+    all start at (0, 0), so they are set side by side.
     """
 
     def __init__(self, layer: Layer, sources: Sources) -> None:
         self._layer, self._scene_of = layer, sources.of_tile
         if not np.isfinite(layer.bounds).any():
             raise InputError(layer.path, "has no tile to show")
+        self._layer_crs = layer.crs.to_wkt() if layer.crs else None
+        self._crs, self._west = _projection(layer.crs, layer.bounds)
+        self.is_web_mercator = self._crs == WEB_MERCATOR
         in_pixels = layer.crs is None and not _has_world_files(sources)
-        is_geographic = layer.crs is not None and layer.crs.is_geographic
-        self._projection = (
-            _conformal(layer.crs, layer.bounds) if layer.crs and is_geographic else None
-        )
         self._scale = np.array([1.0, 1.0 if in_pixels else -1.0])
         self._shifts = np.zeros((len(sources.names), 2))
 
         blocks = np.array_split(np.arange(len(layer)), len(layer) // 65_536 + 1)
         boxes = np.concatenate([shapely.bounds(self.outlines(rows)) for rows in blocks])
         boxes[~np.isfinite(boxes).all(axis=1)] = np.nan
-        scene_boxes = _enclose(boxes, self._scene_of, len(sources.names))
+        scene_boxes = enclose(boxes, self._scene_of, len(sources.names))
         if in_pixels:
             self._shifts = _side_by_side(scene_boxes)
-        shifted = scene_boxes + np.tile(self._shifts, 2)
-        low, high = np.nanmin(shifted[:, :2], axis=0), np.nanmax(shifted[:, 2:], axis=0)
-        fit = SIDE / (max(high - low) or 1)
-        self._scale, self._shifts = self._scale * fit, (self._shifts - low) * fit
+        if self.is_web_mercator:
+            corner, side = np.full(2, -_EQUATOR / 2), _EQUATOR
+        else:
+            extent = np.array(around(scene_boxes + np.tile(self._shifts, 2)))
+            corner, side = extent[:2], max(extent[2:] - extent[:2]) or 1
+        fit = SIDE / side
+        self._scale, self._shifts = self._scale * fit, (self._shifts - corner) * fit
 
         self.boxes: Floats = boxes * fit + np.tile(self._shifts, 2)[self._scene_of]
         """A `Box` for each tile; NaN where an editor has removed the polygon."""
         self.scene_boxes: Floats = scene_boxes * fit + np.tile(self._shifts, 2)
-        width, height = ((high - low) * fit).tolist()
-        self.bounds: Box = (0, 0, width, height)
-        small_tile = np.nanpercentile(sides_of(self.boxes), 1) or SIDE
-        self.max_zoom = min(math.ceil(math.log2(4 * SIDE / small_tile)), _DEEPEST_ZOOM)
+        self.bounds = around(self.scene_boxes)
+        sides = sides_of(self.boxes)
+        small_tile = np.percentile(sides[sides > 0], 1) if (sides > 0).any() else 0
+        closest = math.ceil(math.log2(4 * SIDE / small_tile)) if small_tile else _STREET_ZOOM
+        self.max_zoom = min(closest, _DEEPEST_ZOOM)
 
     def outlines(self, rows: Rows) -> Shapes:
         """The tiles' polygons, in the plane."""
-        polygons = self._layer.polygons(rows)
-        points, owner = shapely.get_coordinates(polygons, return_index=True)
-        if self._projection:
-            points = np.column_stack(self._projection.transform(*points.T))
-        points = points * self._scale + self._shifts[self._scene_of[rows][owner]]
-        moved: Shapes = shapely.set_coordinates(polygons, points)
-        return moved
+        return self.place(self._layer.polygons(rows), self._scene_of[rows])
+
+    def place(self, shapes: Shapes, scenes: NDArray[np.integer]) -> Shapes:
+        """Shapes in the layer's coordinates, each of which lies on one of `scenes`."""
+        points, owner = shapely.get_coordinates(shapes, return_index=True)
+        points = moved(points, self._layer_crs, self._crs)
+        points[points[:, 0] < self._west, 0] += _EQUATOR
+        placed: Shapes = shapely.set_coordinates(
+            shapes.copy(), points * self._scale + self._shifts[scenes[owner]]
+        )
+        return placed
 
     def to_layer(self, points: Floats, scene: int) -> Floats:
         """Points of the plane that lie on a scene, in the layer's coordinates."""
-        x, y = ((points - self._shifts[scene]) / self._scale).T
-        if self._projection:
-            x, y = self._projection.transform(x, y, direction="INVERSE")
-        return np.column_stack([x, y])
+        return moved((points - self._shifts[scene]) / self._scale, self._crs, self._layer_crs)
 
-    def tile_at(self, x: float, y: float) -> int | None:
-        """The row of the tile at a point: of the scene drawn on top, the one best centred on it."""
+    def tiles_at(self, x: float, y: float) -> Rows:
+        """The rows of the tiles at a point, the one best centred on it first."""
         rows = overlapping(self.boxes, (x, y, x, y))
         rows = rows[shapely.intersects_xy(self.outlines(rows), x, y)]
-        centres = (self.boxes[rows, :2] + self.boxes[rows, 2:]) / 2
-        order = np.lexsort((np.hypot(*(centres - (x, y)).T), -self._scene_of[rows]))
-        return int(rows[order[0]]) if len(rows) else None
+        return rows[np.argsort(np.hypot(*(centres_of(self.boxes[rows]) - (x, y)).T))]
 
 
 def overlapping(boxes: Floats, box: Box) -> Rows:
@@ -100,8 +107,26 @@ def overlapping(boxes: Floats, box: Box) -> Rows:
 
 def sides_of(boxes: Floats) -> Floats:
     """The longer side of each box."""
-    sides: Floats = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
+    sides: Floats = np.maximum(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1])
     return sides
+
+
+def centres_of(boxes: Floats) -> Floats:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def around(boxes: Floats) -> Box:
+    """The box round them all."""
+    left, top, right, bottom = enclose(boxes, np.zeros(len(boxes), np.intp), 1)[0].tolist()
+    return left, top, right, bottom
+
+
+def enclose(boxes: Floats, groups: NDArray[np.integer], count: int) -> Floats:
+    """The box round each group of boxes."""
+    enclosing = np.full((4, count), np.nan)
+    for edge, outermost in enumerate((np.fmin, np.fmin, np.fmax, np.fmax)):
+        outermost.at(enclosing[edge], groups, boxes[:, edge])
+    return enclosing.T
 
 
 def rings_of(shapes: Shapes) -> list[Floats]:
@@ -118,24 +143,23 @@ def _has_world_files(sources: Sources) -> bool:
     return next((placed.scene.is_georeferenced for placed in opened if placed), False)
 
 
-def _conformal(crs: CRS, bounds: Floats) -> Transformer:
-    # A mean of directions, so that a layer across the antimeridian stays in one piece.
-    longitude = math.degrees(np.angle(np.nanmean(np.exp(1j * np.radians(bounds[:, 0])))))
-    latitudes = bounds[:, 1::2]
-    conversion: MercatorAConversion | StereographicConversion
-    if np.nanmax(np.abs(latitudes)) > _POLAR_LATITUDE:
-        conversion = StereographicConversion(float(np.nanmean(latitudes)), longitude)
-    else:
-        conversion = MercatorAConversion(longitude_natural_origin=longitude)
-    return Transformer.from_crs(crs, ProjectedCRS(conversion, geodetic_crs=crs), always_xy=True)
-
-
-def _enclose(boxes: Floats, groups: NDArray[np.int32], count: int) -> Floats:
-    """The box round each group of boxes."""
-    enclosing = np.full((count, 4), np.nan)
-    for edge, outermost in enumerate((np.fmin, np.fmin, np.fmax, np.fmax)):
-        outermost.at(enclosing[:, edge], groups, boxes[:, edge])
-    return enclosing
+def _projection(crs: CRS | None, bounds: Floats) -> tuple[str | None, float]:
+    """The CRS to draw a layer in, and the x below which a point is moved one turn to the east."""
+    if crs is None or not is_on_earth(crs):
+        return None, -math.inf
+    corners = moved(bounds.reshape(-1, 2), crs.to_wkt(), LON_LAT)
+    longitudes, latitudes = corners[np.isfinite(corners).all(axis=1)].T
+    if not len(latitudes):
+        return None, -math.inf
+    if np.abs(latitudes).max() > _POLAR_LATITUDE and np.ptp(latitudes) < 90:
+        return _NORTH_POLAR if latitudes.mean() > 0 else _SOUTH_POLAR, -math.inf
+    # The map is cut in the widest stretch with no tile, so that no tile is cut.
+    degrees = np.unique(np.floor((longitudes + 180) % 360 - 180))
+    gaps = np.diff(degrees, prepend=degrees[-1] - 360)
+    if gaps[0] > 1 and gaps.max() < 180:  # Scenes all over the world keep the usual map.
+        return WEB_MERCATOR, -math.inf
+    widest = int(gaps.argmax())
+    return WEB_MERCATOR, (degrees[widest] - (gaps[widest] - 1) / 2) / 360 * _EQUATOR
 
 
 def _side_by_side(boxes: Floats) -> Floats:

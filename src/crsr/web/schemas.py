@@ -71,16 +71,13 @@ class LayerFacts(BaseModel):
     problems: list[str] = Field(description="Why, for the first of them.")
 
 
-class Tile(BaseModel):
+class Hit(BaseModel):
     """A tile has every column of its layer. They are null where a user has emptied them."""
 
     model_config = ConfigDict(extra="allow")
 
     row: int = Field(description="The tile's place in the layer, from 0.")
     outline: list[list[tuple[float, float]]] = Field(description="Its rings on the page's map.")
-
-
-class Hit(Tile):
     score: float = Field(description="The cosine of query and tile: a rank, not a probability.")
     bounds: tuple[float, float, float, float] | None = Field(
         description="West, south, east and north, in the layer's CRS."

@@ -28,6 +28,7 @@ def serve(
     captioner: "Captioner | None" = None,
     allow_hosts: Iterable[str] = (),
     trust_sources: bool = False,
+    basemap: str | None = None,
 ) -> None:
     """Print the page's address and serve it until interrupted. Port 0 is any free port.
 
@@ -39,6 +40,7 @@ def serve(
             captioner=captioner,
             allow_hosts=[host, *allow_hosts],
             trust_sources=trust_sources,
+            basemap=basemap,
         )
         if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             log.warning("anyone who can reach this machine can use the server: it has no login")

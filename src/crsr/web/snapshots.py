@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from crsr.web.drawing import Painter, Square
+from crsr.web.drawing import Painter
 from crsr.web.plane import Box, Floats, Plane, sides_of
 from crsr.web.sources import Sources
+from crsr.web.squares import Square
 
 _MOST_TILE_PIXELS = 448  # Across a tile: twice what the model saw.
 _SQUARE_PIXELS = 512
@@ -38,7 +39,7 @@ def take_snapshots(plane: Plane, sources: Sources, painter: Painter, budget: int
         tile_pixels *= 0.9  # Scattered tiles take more than their own area.
     snapshots = []
     for scene, square in tqdm(squares, "drawing", unit="picture", disable=None, leave=False):
-        picture = painter.imagery(square, scene)
+        picture = painter.imagery(square, [scene])
         if drawn := picture.getchannel("A").getbbox():
             url = _data_url(picture.crop(drawn), budget * square.pixels**2 / pixels)
             box = np.array(drawn) / square.scale + (square.left, square.top) * 2

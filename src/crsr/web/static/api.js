@@ -7,7 +7,7 @@ import { save } from "./dom.js";
 export const always = {};
 
 export function address(path, parameters = {}) {
-  const given = Object.entries({ ...parameters, ...always }).filter(([, value]) => (value ?? "") !== "");
+  const given = Object.entries({ ...always, ...parameters }).filter(([, value]) => (value ?? "") !== "");
   return `${path}?${new URLSearchParams(given)}`;
 }
 

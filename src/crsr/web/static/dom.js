@@ -18,6 +18,9 @@ export const count = (number, one, many = `${one}s`) =>
 
 export const percent = (fraction) => `${Math.round(100 * fraction)}%`;
 
+/** A model is never quite certain, so its chances do not round up to that. */
+export const chance = (probability) => percent(Math.min(probability, 0.99));
+
 export function save(blob, name) {
   const href = URL.createObjectURL(blob);
   element("a", { href, download: name }).click();

@@ -1,42 +1,30 @@
-// The map view: what the layer is, and how its map and its search are joined.
+// The map view. Its parts know the map and the page's state, and not each other.
 
-import { call } from "./api.js";
-import { byId, count, element, text } from "./dom.js";
+import { always, call } from "./api.js";
+import { byId } from "./dom.js";
+import { startKeys } from "./keys.js";
 import { LayerMap } from "./map.js";
-import { startSearch } from "./search.js";
+import { startOverview } from "./overview.js";
+import { startQuery } from "./query.js";
+import { startScenes } from "./scenes.js";
+import { startSelection } from "./selection.js";
 
-function showProblems({ scenes_not_shown: total, problems }) {
-  const box = byId("problems");
-  box.hidden = !total;
-  box.open = total === 1;
-  box.querySelector("summary").textContent = `No imagery for ${count(total, "scene")}`;
-  box.querySelector("ul").replaceChildren(...problems.map((problem) => text("li", "", problem)));
-}
-
-function showScenes(scenes, map) {
-  const menu = byId("scenes");
-  menu.hidden = scenes.length < 2;
-  menu.append(...scenes.map(({ name }) => element("option", {}, name)));
-  menu.addEventListener("change", () => map.show(scenes[menu.selectedIndex - 1]?.bounds));
-}
+/** The map measures its container, and the user may have left for the other view. */
+const onShow = (container) =>
+  new Promise((resolve) => {
+    const observer = new ResizeObserver(() => container.clientWidth && setTimeout(() => resolve(observer.disconnect())));
+    observer.observe(container);
+  });
 
 export async function startLayer(limits) {
-  const [layer, view] = await Promise.all([call("api/layer"), call("map")]);
-  document.title = `${layer.name} · crsr`;
-  byId("layer-name").textContent = layer.name;
-  byId("layer-facts").textContent = [
-    count(layer.tiles, "tile"),
-    count(layer.scenes, "scene"),
-    layer.crs ?? "pixel coordinates",
-  ].join(" · ");
-  byId("legend").hidden = !layer.out_of_domain;
-  byId("crowded").hidden = !view.crowded;
-  showProblems(layer);
-
+  const view = await call("map");
+  always.layer = view.key;
+  const layer = await call("api/layer");
+  while (!byId("canvas").clientWidth) await onShow(byId("canvas"));
   const map = new LayerMap(byId("canvas"), view);
-  // Damage inside a file comes to light only when its pixels are read.
-  map.onImageryLoaded(() => call("api/layer").then(showProblems, () => {}));
-  byId("show-grid").addEventListener("change", ({ target }) => map.showGrid(target.checked));
-  showScenes(view.scenes, map);
-  startSearch(layer, map, limits);
+  startOverview(layer, view, map);
+  startScenes(layer, map);
+  startQuery(layer, map, limits);
+  startSelection(map, limits);
+  startKeys(map);
 }

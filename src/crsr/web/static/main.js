@@ -2,33 +2,38 @@
 
 import { call } from "./api.js";
 import { byId } from "./dom.js";
-import { showFailure } from "./failure.js";
+import { clearFailure, showFailure } from "./failure.js";
+import { state, update, watch } from "./state.js";
 import { startUploads } from "./uploads.js";
+
+const failToStart = (error) => showFailure(error, ["Reload", () => location.reload()]);
 
 async function start() {
   const health = await call("health");
   byId("model").textContent = `model: ${health.model}`;
   document.querySelector('[href="#map"]').hidden = !health.layer;
+  const links = [...document.querySelectorAll("nav a")].map((link) => [link.hash.slice(1), link]);
+  const showView = (view) => update({ view }, { isStep: true });
+  for (const [view, link] of links) {
+    link.onclick = (event) => {
+      event.preventDefault();
+      clearFailure();
+      showView(view);
+    };
+  }
 
   let layerView;
-  function showView() {
-    const view = health.layer && location.hash !== "#describe" ? "map" : "describe";
-    for (const link of document.querySelectorAll("nav a")) {
-      const shown = link.hash === `#${view}`;
-      link.ariaCurrent = shown ? "page" : null;
-      byId(`${link.hash.slice(1)}-view`).hidden = !shown;
+  watch(["view"], () => {
+    const shown = health.layer && state.view !== "describe" ? "map" : "describe";
+    for (const [view, link] of links) {
+      link.ariaCurrent = view === shown ? "page" : null;
+      byId(`${view}-view`).hidden = view !== shown;
     }
-    // The map measures its container, so it is made only once that is on show.
-    if (view === "map") {
-      layerView ??= import("./layer.js").then(({ startLayer }) => startLayer(health.limits)).catch(showFailure);
+    if (shown === "map") {
+      layerView ??= import("./layer.js").then(({ startLayer }) => startLayer(health.limits)).catch(failToStart);
     }
-  }
-  addEventListener("hashchange", showView);
-  showView();
-  startUploads(health.limits, () => {
-    location.hash = "describe";
-    showView();
   });
+  await startUploads(health.limits, () => showView("describe"));
 }
 
-start().catch(showFailure);
+start().catch(failToStart);

@@ -1,126 +1,116 @@
-// The map. The server draws the imagery and the grid, so the page's work does not grow with the
-// layer: it holds only the matches. Coordinates are the server's plane, 256 units across, y down.
+// The map. The server draws the imagery and what lies over it, so the page's work does not grow
+// with the layer. Points and boxes are in the server's plane: the map's own pixels at zoom 0.
 
 import * as L from "../leaflet/leaflet-src.esm.js";
-import { call } from "./api.js";
 import { text } from "./dom.js";
-import { showFailure } from "./failure.js";
-import { ErasingCanvas, spotlight } from "./spotlight.js";
-import { tileDetails } from "./tiles.js";
+import { addBasemap, Sheet } from "./sheets.js";
+import { announce, state, update, watch } from "./state.js";
 
-const PLANE = { ...L.CRS.Simple, transformation: new L.Transformation(1, 0, 1, 0) };
-const MATCH = { color: "#fde047", weight: 2, fill: false, interactive: false };
-const SELECTED = { ...MATCH, color: "#fff", weight: 3.5 };
-const NUMBERED_MATCHES = 10;
-const SPECK = 16; // pixels; a scene smaller than this on screen gets a marker
-const NAMED_SPECKS = 20;
+const FLAT = { ...L.CRS.Simple, transformation: new L.Transformation(1, 0, 1, 0) };
+const STILL = { animate: false };
 
-const toLatLng = ([x, y]) => [y, x];
-const toBounds = ([left, top, right, bottom]) => L.latLngBounds([top, left], [bottom, right]);
-const toPolygon = (tile, style) => L.polygon(tile.outline.map((ring) => [ring.map(toLatLng)]), style);
+export const middleOf = ([left, top, right, bottom]) => [(left + right) / 2, (top + bottom) / 2];
 
 export class LayerMap {
+  /** The route and parameters of an overlay that takes the place of the tiles' colours. */
+  found = null;
+
   constructor(container, view) {
-    const zooms = { minZoom: -1, maxZoom: view.max_zoom };
     this.view = view;
-    this.map = L.map(container, {
+    const zooms = { minZoom: view.is_web_mercator ? 0 : -1, maxZoom: view.max_zoom };
+    const map = (this.leaflet = L.map(container, {
       ...zooms,
-      crs: PLANE,
+      crs: view.is_web_mercator ? L.CRS.EPSG3857 : FLAT,
       zoomSnap: 0.1,
       wheelPxPerZoomLevel: 90,
-      renderer: new ErasingCanvas({ padding: 0.5 }),
       attributionControl: false,
+      trackResize: false,
+    }));
+    if (view.is_web_mercator) L.control.scale({ imperial: false }).addTo(map);
+    if (view.basemap) addBasemap(map, view.basemap);
+    map.on("moveend", () => {
+      update({ at: (this.at = this.position()) });
+      announce("moved");
     });
-    const drawn = { ...zooms, minNativeZoom: 0, bounds: toBounds(view.bounds), updateWhenZooming: false };
-    this.imagery = L.tileLayer("map/imagery/{z}/{x}/{y}", { ...drawn, zIndex: 1 });
-    this.grid = L.tileLayer("map/grid/{z}/{x}/{y}", { ...drawn, zIndex: 2 });
-    this.matches = L.layerGroup();
-    this.selection = L.layerGroup();
-    this.specks = L.layerGroup();
-    for (const layer of [this.imagery, this.grid, this.matches, this.selection, this.specks]) layer.addTo(this.map);
+    watch(["at"], () => this.restore());
 
-    this.map.on("click", ({ latlng }) => this.selectAt(latlng).catch(showFailure));
-    this.map.on("popupclose", () => this.mark(null));
-    this.map.on("zoomend", () => this.markSpecks());
-    this.show();
-    new ResizeObserver(() => container.clientWidth && this.map.invalidateSize()).observe(container);
+    const drawn = { ...zooms, minNativeZoom: 0, bounds: this.toBounds(view.bounds), noWrap: true, updateWhenZooming: false };
+    this.imagery = new Sheet(map, "The imagery", { ...drawn, zIndex: 1 });
+    this.overlay = new Sheet(map, "The overlay", { ...drawn, zIndex: 2 });
+    watch(["scene", "colours"], () => this.draw());
+    new ResizeObserver(() => container.clientWidth && map.invalidateSize()).observe(container);
   }
 
-  onImageryLoaded(listener) {
-    this.imagery.on("load", listener);
+  toLatLng = (point) => this.leaflet.unproject(point, 0);
+  toPoint = (latLng) => Object.values(this.leaflet.project(latLng, 0));
+  toBounds = (box) => L.latLngBounds(this.toLatLng(box.slice(0, 2)), this.toLatLng(box.slice(2)));
+
+  /** The box that is in view. */
+  box() {
+    const { min, max } = this.leaflet.getPixelBounds();
+    return [min.x, min.y, max.x, max.y].map((pixel) => pixel / 2 ** this.leaflet.getZoom());
   }
 
-  onSelect(listener) {
-    this.map.on("select", ({ tile }) => listener(tile));
+  position() {
+    const [zoom, { lat, lng }] = [this.leaflet.getZoom(), this.leaflet.getCenter()];
+    const digits = Math.ceil(zoom * Math.log10(2)) + 2;
+    return `${zoom.toFixed(1)}/${lat.toFixed(digits)}/${lng.toFixed(digits)}`;
   }
 
-  show(bounds = this.view.bounds) {
-    this.map.fitBounds(toBounds(bounds), { padding: [12, 12] });
+  /** Go to the address's view. One that shows none of the layer is from some other layer. */
+  restore() {
+    if (state.at && state.at === this.at) return;
+    const [zoom, ...centre] = (state.at ?? "").split("/").map(Number);
+    if (centre.length === 2 && [zoom, ...centre].every(Number.isFinite)) {
+      this.leaflet.setView(centre, zoom, STILL);
+      if (this.leaflet.getBounds().intersects(this.toBounds(this.view.bounds))) return;
+    }
+    this.fit();
   }
 
-  showGrid(shown) {
-    this.map[shown ? "addLayer" : "removeLayer"](this.grid);
+  draw(found = this.found) {
+    this.found = found;
+    const [route, parameters] = found ?? ["colours"];
+    this.imagery.show("imagery", { scene: state.scene });
+    this.overlay.show(state.colours === "off" ? null : route, { ...parameters, scene: state.scene });
   }
 
-  markSpecks() {
-    const scale = 2 ** this.map.getZoom();
-    this.specks.clearLayers();
-    for (const { name, bounds } of this.view.scenes) {
-      if (Math.max(bounds[2] - bounds[0], bounds[3] - bounds[1]) * scale >= SPECK) continue;
-      const label = this.view.scenes.length <= NAMED_SPECKS && text("span", "", name);
-      const icon = L.divIcon({ className: "speck", html: label });
-      L.marker(toBounds(bounds).getCenter(), { title: name, icon })
-        .on("click", () => this.show(bounds))
-        .addTo(this.specks);
+  fit(box = this.view.bounds, options = {}) {
+    this.leaflet.fitBounds(this.toBounds(box), { padding: [24, 24], ...STILL, ...options });
+  }
+
+  /** Bring a box into view, large enough to make out, and move no more than that takes. */
+  visit(box) {
+    if (!box) return;
+    const [bounds, zoom] = [this.toBounds(box), this.leaflet.getZoom()];
+    const legible = Math.min(this.leaflet.getBoundsZoom(bounds) - 2, this.view.max_zoom);
+    if (zoom < legible - 1.5 || !this.leaflet.getBounds().contains(bounds)) {
+      this.fit(box, { maxZoom: Math.max(zoom, legible) });
     }
   }
 
-  light(hits) {
-    this.map.closePopup();
-    this.matches.clearLayers();
-    const outlines = hits.filter((hit) => hit.outline.length).map((hit) => toPolygon(hit, MATCH));
-    if (!outlines.length) return;
-    spotlight(toBounds(this.view.bounds).pad(0.1), outlines).addTo(this.matches);
-    const area = L.featureGroup(outlines).addTo(this.matches).getBounds();
-    hits.slice(0, NUMBERED_MATCHES).forEach((hit, index) => hit.outline.length && this.pin(hit, index + 1));
-    if (this.map.getBounds().contains(area)) return;
-    this.map.fitBounds(area, { padding: [40, 40], maxZoom: this.map.getZoom(), animate: false });
+  /** Go to a tile, with its own scene on top, and select it. */
+  open(tile, box = tile.box) {
+    update({ tile: tile.id, scene: this.view.scenes > 1 ? tile.scene : null }, { isStep: true });
+    this.visit(box);
   }
 
-  pin(hit, rank) {
-    const icon = L.divIcon({ className: "pin", html: text("span", "rank", String(rank)), iconSize: null });
-    const topLeft = toPolygon(hit).getBounds().getSouthWest();
-    L.marker(topLeft, { icon, keyboard: false, zIndexOffset: 1000 * (NUMBERED_MATCHES - rank) })
-      .on("click", () => this.visit(hit))
-      .addTo(this.matches);
+  /** A new set of shapes or markers. The function that is returned replaces its members. */
+  group() {
+    const group = L.layerGroup().addTo(this.leaflet);
+    return (members) => {
+      group.clearLayers();
+      for (const member of members) group.addLayer(member);
+    };
   }
 
-  /** Bring a tile into view, large enough to make out, and open its caption. */
-  visit(tile) {
-    if (!tile.outline.length) return;
-    const bounds = toPolygon(tile).getBounds();
-    const legible = this.map.getBoundsZoom(bounds) - 3.5;
-    if (this.map.getZoom() < legible || !this.map.getBounds().contains(bounds)) {
-      this.map.setView(bounds.getCenter(), Math.max(this.map.getZoom(), legible + 1.5), { animate: false });
-    }
-    this.select(tile);
+  outline(rings, style) {
+    return L.polygon(rings.map((ring) => [ring.map(this.toLatLng)]), { fill: false, interactive: false, ...style });
   }
 
-  async selectAt({ lat: y, lng: x }) {
-    const tile = await call("map/tile", { x, y });
-    if (tile) this.select(tile);
-  }
-
-  select(tile) {
-    const bounds = toPolygon(tile).getBounds();
-    const topEdge = [Math.max(bounds.getSouth(), this.map.getBounds().getSouth()), bounds.getCenter().lng];
-    this.map.openPopup(tileDetails(tile), topEdge, { minWidth: 260, maxWidth: 300, offset: [0, 4], autoPanPadding: [16, 16] });
-    this.mark(tile);
-  }
-
-  mark(tile) {
-    this.selection.clearLayers();
-    if (tile) toPolygon(tile, SELECTED).addTo(this.selection);
-    this.map.fire("select", { tile });
+  /** `content` is an element, and is centred on the point. */
+  marker(point, content, onClick, options = {}) {
+    const icon = L.divIcon({ className: "marker", html: text("span", "", content), iconSize: [0, 0] });
+    return L.marker(this.toLatLng(point), { icon, keyboard: false, ...options }).on("click", onClick);
   }
 }

@@ -71,7 +71,7 @@ async function describe({ name, file, bands }) {
   const body = new FormData();
   body.append("image", new Blob([content]), name);
   try {
-    const parameters = { explain: true, card: true, csv: true, bands };
+    const parameters = { explain: true, card: true, csv: true, bands, layer: null };
     const { card, csv, explanation, ...record } = await call("api/caption", parameters, { method: "POST", body });
     return { result: { card, csv, record }, file: null };
   } catch ({ message, status, needs_bands: needsBands }) {
