@@ -63,13 +63,11 @@ def run(args: argparse.Namespace) -> int:
                     log.error("crsr: %s", printable(str(result)))
             yield result
 
-    results = captioner.stream(
-        find_images(args.images), bands=args.bands, explain=args.explain is not None
-    )
     # Captions that scroll past are their own progress report.
     is_quiet = not sys.stderr.isatty() or (args.output is None and sys.stdout.isatty())
-    total = None if is_quiet else sum(1 for _ in find_images(args.images))
-    with tqdm(results, total=total, unit="image", leave=False, disable=is_quiet) as progress:
+    images = list(find_images(args.images))
+    results = captioner.stream(images, bands=args.bands, explain=args.explain is not None)
+    with tqdm(results, total=len(images), unit="image", leave=False, disable=is_quiet) as progress:
         _write(reported(progress), args)
     return 1 if failures else 0
 
