@@ -55,7 +55,8 @@ def local_cluster(**options: Any) -> Iterator[None]:
     with _environment(_LOOPBACK_ONLY):
         import ray
 
-    if not ipaddress.ip_address(ray.util.get_node_ip_address()).is_loopback:
+    address = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
+    if not ipaddress.ip_address(address).is_loopback:
         [name] = _LOOPBACK_ONLY
         raise UsageError(
             "Ray was imported before crsr could keep it off the network. "
@@ -78,7 +79,7 @@ def _joined(address: str, **options: Any) -> Iterator[None]:
         cleanup.callback(ray.shutdown)
         try:
             ray.init(address, logging_level=logging.WARNING, log_to_driver=False, **options)
-        except (ConnectionError, ValueError) as error:
+        except Exception as error:  # Ray raises a bare one when a node is slow to start.
             hint = "" if address == "local" else " (run this on one of the cluster's nodes)"
             raise CrsrError(f"cannot reach Ray at {address}{hint}: {error}") from error
         yield
