@@ -45,6 +45,14 @@ def test_marks_outlast_the_server_in_one_file_beside_the_layer(layer, tmp_path):
     assert marks_of(later, "water") == {}
 
 
+def test_no_alone_corrects_a_tag_and_moves_on_to_other_tiles_for_a_new_thing(layer):
+    for words in ("houses", "something red"):
+        put(client := client_of(layer), f"marks/{RED}", q=words, match=False)
+        answer = client.get("/map/find", params={"q": words}).json()
+        assert answer["is_known"] == (words == "houses") and not answer.get("regions")
+        assert RED not in [tile["row"] for tile in answer["to_judge"]]
+
+
 def test_two_servers_keep_each_others_marks(layer):
     one, other = client_of(layer), client_of(layer)
     for client, row in ((one, RED), (other, GREEN), (one, BLUE)):

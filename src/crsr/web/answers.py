@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from crsr.errors import InputError
+from crsr.errors import InputError, UsageError
 from crsr.finding.find import find
 from crsr.finding.findings import Findings
 from crsr.finding.query import UnknownThing, parse_query
@@ -83,19 +83,20 @@ class Answers:
     def _find(
         self, words: str, threshold: float | None, marks: tuple[tuple[int, bool], ...]
     ) -> Answer | Unknown:
-        # No alone can correct a tag, but gives no idea of what a new thing looks like.
-        can_teach = any(match for _, match in marks) or parse_query(words, TAGS)
-        examples = dict(marks) if marks and can_teach else None
         try:
             findings = find(
                 self._layer,
                 words,
-                examples=examples,
+                examples=dict(marks),
                 threshold=threshold,
                 captioner=self._captioner,
             )
         except UnknownThing as error:
             return Unknown([tag.replace("_", " ") for tag in error.nearest])
+        except UsageError:
+            if not marks or any(match for _, match in marks):
+                raise
+            return self._find(words, threshold, ())  # No alone cannot teach a new thing.
         except InputError:
             if "tags" in self._layer.array_notes:
                 raise

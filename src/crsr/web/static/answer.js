@@ -43,5 +43,5 @@ export function toJudge(tile, open) {
 
 export function marksLine({ marks, quality }) {
   const yes = marks.filter(({ match }) => match).length;
-  return marks.length ? `You marked ${yes} yes and ${marks.length - yes} no. ${quality ?? ""}` : "";
+  return quality ?? (marks.length ? `You marked ${yes} yes and ${marks.length - yes} no. It needs a yes to learn from.` : "");
 }
