@@ -63,7 +63,17 @@ def grounded_model(tiny_model, monkeypatch):
         collection = write_collection(tiny_model.with_name("tiles"))
         monkeypatch.setitem(from_tiles.SETTINGS, "features", {"size": 8})
         monkeypatch.setattr("crsr.training.tags.fitting.STEPS", 200)
-        monkeypatch.setattr("crsr.training.cover.stage.COLLAGES", 20)
+        # The tiny tower has too few patches for a cover head, which has tests of its own.
+        monkeypatch.setattr(from_tiles, "cover_part", lambda *_: None)
+        adding = ModelFolder.with_parts
+        monkeypatch.setattr(
+            ModelFolder,
+            "with_parts",
+            lambda model, parts, **changes: adding(
+                model, {k: v for k, v in parts.items() if v}, **changes
+            ),
+        )
+        monkeypatch.setattr("crsr.training.encoder.projection.STEPS", 20)
         recipe = Recipe(views=2, epochs=12, batch_size=16, rank=2, learning_rate=0.005)
         data = from_tiles.gather(collection, {})
         model, _ = from_tiles.model_from_tiles(

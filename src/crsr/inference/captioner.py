@@ -93,7 +93,7 @@ class Captioner:
     @property
     def trained_on(self) -> dict[str, str]:
         """The name of each caption file that this model or a parent learned from, by SHA-256."""
-        files, record = {}, self.pipeline.folder.manifest.training
+        files, record = dict[str, str](), self.pipeline.folder.manifest.training
         while record:
             files |= {dataset["sha256"]: dataset["file"] for dataset in record.get("datasets", ())}
             record = record.get("started_from") or {}

@@ -96,4 +96,5 @@ class Frames:
         nodes = self._next[progress.nodes][:, self._symbols]
         left = (progress.unsaid @ self._needs)[:, None] - self._needs[self._concepts]
         fits: NDArray[np.bool_] = self._fits[(nodes, *np.moveaxis(left, -1, 0))]
-        return fits & (progress.unsaid[:, self._concepts] | ~self._is_thing)
+        fits &= progress.unsaid[:, self._concepts] | ~self._is_thing
+        return fits

@@ -23,6 +23,7 @@ from crsr.inference.manifest import ENCODER, Manifest
 from crsr.networks.devices import device_named
 from crsr.training.cover.stage import cover_part
 from crsr.training.domain import domain_part
+from crsr.training.encoder.projection import refit_projection
 from crsr.training.encoder.tuned import TunedClip
 from crsr.training.grounded.stage import calibrated, grounded_part
 from crsr.training.output import check_output, write_model
@@ -32,7 +33,7 @@ from crsr.training.tags.fitting import calibrate, fit_probe, learned_tags, tags_
 from crsr.training.tags.sources import fetch_sources
 from crsr.training.tags.targets import completed, targets_of
 from crsr.training.tags.tiles import Tile
-from crsr.training.tags.tuning import Recipe, tag_logits, tagger_inputs, tune_on_tiles
+from crsr.training.tags.tuning import Recipe, tag_logits, tower_outputs, tune_on_tiles
 from crsr.version import __version__
 
 SETTINGS = {
@@ -84,9 +85,13 @@ def model_from_tiles(
     logits, truth = tag_logits(clip.cache, tagger, data.validation), _targets(data.validation)
     calibrate(tagger, logits, truth)
     names = learned_tags(logits, truth, targets)
-    tags = tags_part(tagger, tagger_inputs(clip.cache, [tiles[0].view()] * 3), names)
+    tags = tags_part(tagger, tower_outputs(clip.cache, [tiles[0].view()] * 3)[1:], names)
 
     cover = cover_part(collection, clip.cache, seed)
+
+    captioned = [tile for tile in tiles if tile.caption]
+    views, sentences = [tile.view() for tile in captioned], [tile.caption for tile in captioned]
+    clip = refit_projection(clip, start, views, sentences, seed)
 
     inside = clip.encode([tile.view(n % 2) for n, tile in enumerate(data.labelled)])
     outside = clip.encode([tile.view(n) for tile in data.not_overhead for n in (0, 1)])

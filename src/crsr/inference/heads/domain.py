@@ -24,7 +24,7 @@ class DomainHead(Head):
 
     def __call__(self, images: Encoded, found: Sequence[Findings]) -> None:
         (margins,) = self._judge(images.embeddings, images.summaries)
-        for findings, accepted in zip(found, (margins > 0).all(1), strict=True):
+        for findings, least in zip(found, margins.min(axis=1), strict=True):
             # What the file itself showed, such as a palette, says more than the judges can.
-            reason = findings.values.get("reason") or (None if accepted else NOT_OVERHEAD)
+            reason = findings.values.get("reason") or (None if least > 0 else NOT_OVERHEAD)
             findings.values |= {"in_domain": reason is None, "reason": reason}

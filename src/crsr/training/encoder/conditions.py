@@ -40,7 +40,7 @@ def _relit(image: Image.Image, random: np.random.Generator) -> Image.Image:
         levels = np.linspace(0, 1, 256) ** np.exp(random.normal(0, 0.22))
         curves = levels * np.exp(random.normal(0, 0.14) + random.normal(0, 0.05, (3, 1)))
         if random.random() < 0.25:
-            air = random.uniform(0.55, 0.9) + random.normal([[-0.02], [0], [0.04]], 0.03)
+            air = random.uniform(0.55, 0.9) + random.normal([[-0.02], [0.0], [0.04]], 0.03)
             curves += random.uniform(0.1, 0.45) * (air - curves)
         image = image.point((curves.clip(0, 1) * 255).round().astype(int).ravel().tolist())
     return image.convert("L").convert("RGB") if random.random() < 0.12 else image

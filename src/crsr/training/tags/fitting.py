@@ -1,6 +1,7 @@
 """The tags head: fitting a tagger to fixed features, calibrating one, and exporting it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from crsr.inference.folder import Part
-from crsr.networks.tagger import Tagger
+from crsr.networks.tagger import LinearTagger, Tagger
 from crsr.text.naming import TAGS
 from crsr.training.onnx_export import exported
 from crsr.training.tags.targets import PRESENT, tag_loss
@@ -23,11 +24,14 @@ FEWEST_EXAMPLES, LEAST_PRECISION, FEWEST_TO_JUDGE = 30, 0.45, 4
 def fit_probe(features: Tensor, targets: Tensor, seed: int = 0) -> Tagger:
     """A linear tagger on unit vectors."""
     torch.manual_seed(seed)
-    tagger, centre = Tagger(targets.shape[2], features.shape[1]), features.mean(0)
-    layer = start_at_priors(tagger, targets).from_embedding
-    optimiser = torch.optim.AdamW(
-        [{"params": [layer.weight]}, {"params": [layer.bias], "weight_decay": 0}], weight_decay=0.3
-    )
+    tagger, centre = LinearTagger(features.shape[1], targets.shape[2]), features.mean(0)
+    layer = start_at_priors(tagger, targets).output
+    torch.nn.init.zeros_(layer.weight)
+    groups: list[dict[str, Any]] = [
+        {"params": [layer.weight], "weight_decay": 0.3},
+        {"params": [layer.bias], "weight_decay": 0},
+    ]
+    optimiser = torch.optim.AdamW(groups)
     rates = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=STEPS)
     for _ in range(STEPS):
         rows = torch.randint(len(features), (BATCH,))
@@ -35,13 +39,13 @@ def fit_probe(features: Tensor, targets: Tensor, seed: int = 0) -> Tagger:
         tag_loss(tagger(features[rows] - centre), targets[rows]).backward()
         optimiser.step()
         rates.step()
-    layer.bias.data -= layer.weight.data @ centre * tagger.gain
+    layer.bias.data -= layer.weight.data @ centre * len(centre) ** 0.5
     return tagger.eval().requires_grad_(False)
 
 
 def start_at_priors(tagger: Tagger, targets: Tensor) -> Tagger:
     shares = (targets.nansum(0) + 1) / (targets.isfinite().sum(0) + 2)
-    tagger.from_embedding.bias.data = shares.logit().flatten()
+    tagger.output.bias.data = shares.logit().flatten()
     return tagger
 
 
@@ -90,5 +94,4 @@ def tags_part(tagger: Tagger, inputs: Sequence[Tensor], names: Sequence[str]) ->
     tensors = {
         name: value.numpy().astype(np.float16) for name, value in tagger.state_dict().items()
     }
-    reads = ["embeddings", "summaries", "patches"][: len(inputs)]
-    return Part(tensors, {"logits": graph}, {"names": list(names), "reads": reads})
+    return Part(tensors, {"logits": graph}, {"names": list(names), "reads": list(tagger.reads)})

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from crsr.files import digest_of
 from crsr.metrics.average_precision import average_precision
 from crsr.networks.image_tower import VisionTransformerTower
-from crsr.networks.tagger import Tagger
+from crsr.networks.tagger import Tagger, WideTagger
 from crsr.text.naming import TAGS
 from crsr.training.encoder.retriever import contrastive_loss
 from crsr.training.encoder.trunk_cache import TrunkCache, View
@@ -68,7 +68,8 @@ def tune_on_tiles(
     return clip, tagger.eval().requires_grad_(False), history
 
 
-def tagger_inputs(cache: TrunkCache, views: Sequence[View]) -> tuple[Tensor, Tensor, Tensor]:
+def tower_outputs(cache: TrunkCache, views: Sequence[View]) -> tuple[Tensor, Tensor, Tensor]:
+    """Embeddings, and then what the tagger reads."""
     hidden = cache.read(views).float()
     return *cache.tower.top(hidden), hidden[:, 1:]
 
@@ -78,12 +79,14 @@ def tag_logits(cache: TrunkCache, tagger: Tagger, tiles: Sequence[Tile]) -> Tens
     views = [tile.view() for tile in tiles]
     cache.add(views)
     with mixed_precision(cache.device):
-        return torch.cat([tagger(*tagger_inputs(cache, part)).cpu() for part in chunks(views, 64)])
+        return torch.cat(
+            [tagger(*tower_outputs(cache, part)[1:]).cpu() for part in chunks(views, 64)]
+        )
 
 
 def _tagger_for(cache: TrunkCache, view: View) -> Tagger:
-    embedding, summary, patch = (x.shape[-1] for x in tagger_inputs(cache, [view]))
-    return Tagger(len(TAGS), embedding, (summary, patch)).to(cache.device)
+    _, summary, patch = (x.shape[-1] for x in tower_outputs(cache, [view]))
+    return WideTagger(summary, patch, len(TAGS)).to(cache.device)
 
 
 class _Tuning:
@@ -160,9 +163,11 @@ class _Tuning:
         tiles = [tile for tile, _ in batch]
         self.cache.tower.train()
         with mixed_precision(self.cache.device):
-            inputs = tagger_inputs(self.cache, [self.views[tile][view] for tile, view in batch])
+            embeddings, *inputs = tower_outputs(
+                self.cache, [self.views[tile][view] for tile, view in batch]
+            )
             logits = self.tagger(*inputs)
-        embeddings, owned = inputs[0].float(), self.owned[tiles]
+        embeddings, owned = embeddings.float(), self.owned[tiles]
         drift = 1 - (embeddings * self.origins[tiles]).sum(-1).mean()
         losses = {
             "tags": tag_loss(logits, self.targets[tiles]),
