@@ -29,7 +29,7 @@ Words = Sequence[str]
 
 VIEWS, MOST_VIEWS = 8, 6000
 # The L2 weight on each probe, and how many ordinary images a word's own examples count as.
-PENALTY, WEIGHT_OF_EXAMPLES = 0.02, 60.0
+PENALTY, WEIGHT_OF_EXAMPLES = 0.05, 60.0
 NUMBERS = frozenset({"two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"})
 
 
@@ -82,7 +82,9 @@ def _taught_part(
     tensors = {"weights": weights.numpy(), "biases": biases.numpy(), "uses": uses, "owners": owners}
     notes = {
         "words": words,
-        "phrases": _noun_phrases([sentence for _, sentence in pairs], set(words) - set(names)),
+        "phrases": _noun_phrases(
+            [sentence for _, sentence in pairs], set(words) - set(names), telling
+        ),
         "sentences": [as_sentence(sentence) for _, sentence in pairs],
     }
     return Part(tensors | {"examples": F.normalize(embeddings.mean(1)).half().numpy()}, {}, notes)
@@ -96,14 +98,16 @@ def _claims(words: Words, names: Collection[str], telling: Collection[str]) -> s
     return {m.tag for m in known} | {word for word in others if word in telling or word.isdigit()}
 
 
-def _noun_phrases(sentences: Sequence[Words], new: Collection[str]) -> dict[str, str]:
+def _noun_phrases(
+    sentences: Sequence[Words], new: Collection[str], telling: Collection[str]
+) -> dict[str, str]:
     """How to add a new noun to another sentence, where the user wrote "a vineyard" or "hedges"."""
     uses, standing = Counter[str](), Counter[tuple[str, str]]()
     for words in sentences:
         for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
-            uses[word] += 1
-            # "Campus" in "campus building" and "piece" in "a piece of" stand for no thing.
-            if word in new and is_noun(word) and after != "of" and not is_noun(after):
+            uses[word] += 1 + len(sentences) * (after == "of")
+            # "Campus" in "campus building" is no thing, and "piece" in "a piece of" never is.
+            if word in new and is_noun(word) and after not in telling:
                 if before in ("a", "an"):
                     standing[word, with_article(word)] += 1
                 elif word.endswith("s") and before not in ("the", "in", "of", *NUMBERS):

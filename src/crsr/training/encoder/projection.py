@@ -18,7 +18,7 @@ from crsr.training.encoder.tuned import TunedClip
 from crsr.training.stages import Result, stage
 
 PROJECTION = "visual.proj"
-STEPS, BATCH, RATE, ANCHOR, RIDGE = 500, 512, 1e-3, 30.0, 0.01
+STEPS, BATCH, RATE, ANCHOR, RIDGE = 500, 512, 1e-3, 10.0, 0.01
 
 
 def refit_projection(
