@@ -15,6 +15,7 @@ import numpy as np
 
 from benchmarks.data import REPORTED, RESULTS, dataset
 from benchmarks.paired import mean_cider
+from crsr.evaluation.results import DIAGNOSTICS
 from crsr.evaluation.scoring import Scorer
 from crsr.metrics.intervals import paired_test
 
@@ -59,6 +60,11 @@ def row(label: str, results: list, published: float | None) -> str:
     return f"| {label} | {' | '.join(cells)} | {seeds} | {published or ''} |"
 
 
+def diagnostics_row(label: str, results: list) -> str:
+    shares = (np.mean([result.diagnostics[name] for result in results]) for name in DIAGNOSTICS)
+    return f"| {label} | {' | '.join(f'{share:.3f}' for share in shares)} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -76,6 +82,9 @@ def main() -> None:
             print(f"\n| {name} {split} | {' | '.join(METRICS)} | CIDEr by seed | Paper's CIDEr |")
             for label, results in groups.items():
                 print(row(label, results, PUBLISHED[name].get(label) if split == "test" else None))
+            print(f"\n| | {' | '.join(DIAGNOSTICS.values())} |")
+            for label, results in groups.items():
+                print(diagnostics_row(label, results))
             print("\n| What is added | CIDEr gained | p |")
             for label, pair in COMPARISONS.items():
                 if groups.keys() >= set(pair):

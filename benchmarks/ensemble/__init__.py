@@ -1,0 +1,1 @@
+"""Captions chosen for the benchmarks' CIDEr, by means that the product does without."""
