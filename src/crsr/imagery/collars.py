@@ -22,7 +22,7 @@ _LONGEST_ROOF = 512  # pixels
 # Calm water and smooth sand fade into their neighbours, and burnt-out snow does so more steeply.
 _SHARP_EDGE, _SHARP_EDGE_OF_WHITE = 0.03, 0.12
 _FLAT_SHARE = 0.8
-_SIDES = (np.s_[..., 0, :], np.s_[..., -1, :], np.s_[..., :, 0], np.s_[..., :, -1])
+_SIDES: tuple[Any, ...] = (np.s_[..., 0, :], np.s_[..., -1, :], np.s_[..., :, 0], np.s_[..., :, -1])
 
 
 def may_hold_collar(values: NDArray[Any], valid: Mask) -> bool:

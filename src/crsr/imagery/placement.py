@@ -66,7 +66,8 @@ class Placement:
 
     @property
     def _matrix(self) -> NDArray[np.float64]:
-        return np.array([*tuple(self.transform)[:6], *self.perspective, 1.0]).reshape(3, 3)
+        terms = [*tuple(self.transform)[:6], *self.perspective, 1]
+        return np.array(terms, np.float64).reshape(3, 3)
 
 
 def moved(points: ArrayLike, source: str | None, target: str | None) -> Points:
@@ -74,8 +75,8 @@ def moved(points: ArrayLike, source: str | None, target: str | None) -> Points:
     array = np.asarray(points, np.float64)
     if source is None or target is None or source == target:
         return array
-    x, y = _transformer(source, target).transform(*array.reshape(-1, 2).T.tolist())
-    return np.column_stack([x, y]).reshape(array.shape)
+    x, y = array.reshape(-1, 2).T.tolist()
+    return np.column_stack(_transformer(source, target).transform(x, y)).reshape(array.shape)
 
 
 def utm_at(longitude: float, latitude: float) -> str:
@@ -85,7 +86,7 @@ def utm_at(longitude: float, latitude: float) -> str:
     return str(rasterio.CRS.from_epsg((32600 if latitude >= 0 else 32700) + zone).to_wkt())
 
 
-def _project(matrix: NDArray[np.float64], points: ArrayLike) -> Points:
+def _project(matrix: NDArray[Any], points: ArrayLike) -> Points:
     # Term by term: a matrix product may round differently with the number of points.
     x, y = np.moveaxis(np.asarray(points, np.float64), -1, 0)
     with np.errstate(invalid="ignore"):

@@ -16,7 +16,7 @@ from crsr.imagery.urls import service_kind, without_credentials
 # Each zoom takes four times the requests of the last, which a few pixels more are not worth.
 _ENOUGH_PIXELS = 0.85 * PICTURE_SIDE
 _MEASURED_ZOOM = 12
-_ZOOMS_TRIED = (0, -1, -2, -3, -4, -5, -6, 1, 2)  # from the one that suits
+_ZOOMS_TRIED = (0, -1, -2, -3, -4, -5, -6, 1, 2, 3)  # from the one that suits
 
 
 def at_best_zoom(address: str, places: Points, size: TileSize | None) -> str:
