@@ -25,7 +25,7 @@ def test_it_is_small(path):
 
 
 @pytest.mark.parametrize("dataset", ["rsicd", "ucm"])
-@pytest.mark.parametrize("run", ["benchmark", "benchmark-plain"])
+@pytest.mark.parametrize("run", ["benchmark", "benchmark-plain", "ensemble"])
 def test_the_published_predictions_are_the_benchmark_models_own(dataset, run):
     settings = json.loads((RESULTS / f"{dataset}-{run}" / "settings.json").read_text())
     assert settings["model"] == crsr.Captioner.load("benchmark").fingerprint

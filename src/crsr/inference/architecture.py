@@ -59,7 +59,8 @@ def architecture_of(document: dict[str, Any], name: str) -> Architecture:
         return _siglip(document, name)
     model = document["model_cfg"]
     # Other settings build towers that ours would misread, or fetch other people's models.
-    if unknown := sorted({*model, *model["vision_cfg"], *model["text_cfg"]} - PLAIN_SETTINGS):
+    settings = {*model, *model.get("vision_cfg", ()), *model.get("text_cfg", ())}
+    if unknown := sorted(settings - PLAIN_SETTINGS):
         raise InputError(name, f"not a plain CLIP: it sets {', '.join(unknown)}. {SUPPORTED}")
     preprocess = CLIP_PREPROCESS | document.get("preprocess_cfg", {})
     return Architecture(False, model, preprocess, int(model["text_cfg"].get("context_length", 77)))

@@ -31,7 +31,7 @@ def read_state(path: Path) -> State:
     """A checkpoint's tensors. Nothing in the file can run code."""
     try:
         if path.suffix == ".safetensors":
-            saved = load_file(path)
+            saved: object = load_file(path)
         else:
             with torch.serialization.safe_globals(_NUMPY_SCALARS):
                 saved = torch.load(path, map_location="cpu", weights_only=True)
@@ -66,9 +66,10 @@ def misfit(state: State, architecture: Architecture) -> str | None:
 def configuration_for(path: Path, state: State, name: str | None) -> dict[str, Any]:
     """open_clip's configuration `name`, or else the only one that these weights can have."""
     if name:
-        if not (model := open_clip.get_model_config(name.replace("/", "-"))):
+        # Only a listed name: open_clip would take any other for something to fetch.
+        if (listed := name.replace("/", "-")) not in open_clip.list_models():
             raise InputError(path, f"open_clip has no architecture named {name}")
-        return {"model_cfg": model}
+        return {"model_cfg": open_clip.get_model_config(listed)}
     fitting = {name: model for name, model in _likely(state).items() if _fits(state, model)}
     for pattern, is_quick in USES_QUICK_GELU.items():
         if re.fullmatch(pattern, path.name):
@@ -95,7 +96,7 @@ def _likely(state: State) -> dict[str, dict[str, Any]]:
     return {
         name: model
         for name, model in models.items()
-        if (model["text_cfg"].get("width"), model["embed_dim"]) == shape
+        if (model.get("text_cfg", {}).get("width"), model.get("embed_dim")) == shape
     }
 
 

@@ -65,8 +65,8 @@ class _AttentionPool(nn.Module):
         )
         attended = (q @ k.mT / math.sqrt(q.shape[-1]) + bias).softmax(-1) @ v
         pooled: Tensor = self.attn.out_proj(attended.transpose(1, 2).flatten(2))
-        pooled = pooled + self.mlp(self.ln(pooled))
-        return pooled[:, 0]
+        refined: Tensor = pooled + self.mlp(self.ln(pooled))
+        return refined[:, 0]
 
 
 def _blocks(settings: dict[str, Any]) -> Any:
