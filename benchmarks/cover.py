@@ -23,6 +23,7 @@ from crsr.imagery.grids import MIN_TILE_PIXELS, TileGrid, TileSize
 from crsr.imagery.picture import Picture
 from crsr.imagery.scene import Scene
 from crsr.imagery.tiling import read_tiles
+from crsr.inference.captioner import CPU_BATCH
 from crsr.inference.heads.base import Findings
 from crsr.inference.heads.cover import COVERS
 from crsr.training.cover.examples import SIDE, tenths_of
@@ -97,15 +98,15 @@ def cover_rows(title: str, found: np.ndarray, true: np.ndarray) -> str:
 
 
 def cost(captioner: Captioner, pixels: np.ndarray) -> str:
-    """CPU time, with the tower run before each call so that the head finds the caches cold."""
+    """CPU time in batches as `map` runs them: the head follows the tower, with cold caches."""
     head, times = captioner.pipeline.head("cover"), []
-    for _ in range(60):
+    for _ in range(12):
         start = time.thread_time()
-        images = captioner.pipeline.encoder.encode_images(pixels[None])
+        images = captioner.pipeline.encoder.encode_images(np.stack([pixels] * CPU_BATCH))
         middle = time.thread_time()
-        head(images, [Findings({"in_domain": True})])
+        head(images, [Findings({"in_domain": True}) for _ in range(CPU_BATCH)])
         times.append((middle - start, time.thread_time() - middle))
-    tower, own = np.median(times, axis=0) * 1000
+    tower, own = np.median(times, axis=0) * 1000 / CPU_BATCH
     return f"\nThe head takes {own:.2f} ms an image: {own / tower:.1%} of the tower's {tower:.1f}"
 
 

@@ -27,6 +27,13 @@ class CoverNet(nn.Module):
         self.from_context = nn.Linear(4 * covers, WIDTH)
         self.second = nn.Linear(WIDTH, covers)
         self.side = side
+        # Tables, since ONNX Runtime would work these out again for every image.
+        cells = _centres(2 * side) * side
+        self.nearness: Tensor
+        self.smoothing: Tensor
+        self.register_buffer("nearness", _likeness(cells, _centres(side) * side), persistent=False)
+        smoothing = (_likeness(2 * cells, 2 * cells) / 3).softmax(-1).T.contiguous()
+        self.register_buffer("smoothing", smoothing * (smoothing > 1e-9), persistent=False)
 
     def forward(self, patches: Tensor, blocks: Tensor) -> tuple[Tensor, Tensor]:
         """A first guess and the final one, each [B, cells, covers].
@@ -37,7 +44,8 @@ class CoverNet(nn.Module):
         whole = self.from_tile(torch.cat([found.mean(1), found.amax(1)], dim=1))
         meaning = self.meaning(found) + whole[:, None]
         looks = _halved(F.relu(self.from_block(_measures(blocks))), 4 * self.side)
-        look, keys = self.look(looks).split([WIDTH, KEY_WIDTH], dim=-1)
+        both = self.look(looks)
+        look, keys = both[..., :WIDTH], both[..., WIDTH:]
         hidden = self.mix(F.relu(look + self._sources(keys) @ meaning))
         first = self.first(F.relu(hidden))
         hidden = hidden + self.from_context(self._context(first.softmax(-1), keys))
@@ -49,8 +57,7 @@ class CoverNet(nn.Module):
 
     def _sources(self, keys: Tensor) -> Tensor:
         """[B, cells, patches]: a cell takes its meaning from near patches that look like it."""
-        cells, patches = (_centres(side) * self.side for side in (2 * self.side, self.side))
-        nearness = _likeness(cells, patches) * self.reach.exp()
+        nearness = self.nearness * self.reach.exp()
         return (_likeness(keys, _halved(keys, 2 * self.side)) + nearness).softmax(-1)
 
     def _context(self, shares: Tensor, keys: Tensor) -> Tensor:
@@ -58,10 +65,9 @@ class CoverNet(nn.Module):
         total = shares.sum(1, keepdim=True)
         typical = (shares / (total + 0.1)).mT @ keys
         like = (_likeness(keys, typical) - keys.square().sum(-1, keepdim=True)).exp()
-        cells = _centres(2 * self.side) * 2 * self.side
-        nearby = (_likeness(cells, cells) / 3).softmax(-1)
+        nearby = (shares.mT @ self.smoothing).mT
         overall = (total / shares.shape[1]).expand_as(shares)
-        return torch.cat([shares, (shares.mT @ nearby.T).mT, overall, like], dim=-1)
+        return torch.cat([shares, nearby, overall, like], dim=-1)
 
 
 def normalised(patches: Tensor) -> Tensor:
@@ -77,7 +83,7 @@ def decided(logits: Tensor) -> Tensor:
 
 def _measures(blocks: Tensor) -> Tensor:
     """Brightness, hue and texture near unit size: as they are, and against the tile's mean."""
-    red, green, blue, fine, coarse = blocks.flatten(1, 2).float().unbind(-1)
+    red, green, blue, fine, coarse = blocks.flatten(1, 2).float().mT.unbind(1)
     r, g, b = ((band + 8).log() for band in (red, green, blue))
     rough = [(fine + 0.3).log() - 1.3, (coarse + 0.5).log() - 2]
     linear = [(red + green + blue) / 150 - 2, (red - green) / 15, (blue - green) / 15]

@@ -84,5 +84,5 @@ def filled_gaps(blocks: Floats) -> NDArray[np.bool_]:
     gaps = flat & (np.abs(colours - colours.mean((0, 1))).max(-1) < 1)
     rest = blocks[~gaps]
     if not gaps.any() or not len(rest) or np.median(rest[:, 4]) < 1:
-        return np.zeros_like(gaps)
+        return np.zeros(gaps.shape, bool)
     return np.asarray(gaps & (np.abs(colours - rest[:, :3].mean(0)).max(-1) < 1.5))

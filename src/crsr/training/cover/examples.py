@@ -75,8 +75,8 @@ def collages(tiles: Sequence[Tile], count: int, random: Random) -> Iterator[Mask
         return
 
     def one_of(choices: Sequence[list[Tile]]) -> Tile:
-        pool = choices[random.integers(len(choices))]
-        return pool[random.integers(len(pool))]
+        pool = choices[int(random.integers(len(choices)))]
+        return pool[int(random.integers(len(pool)))]
 
     pairs = []
     for _ in range(count):

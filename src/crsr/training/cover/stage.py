@@ -52,7 +52,7 @@ def part_of(tensors: Tensors) -> Part:
     width = tensors["from_patch.weight"].shape[1]
 
     def shares(network: CoverNet, patches: Tensor, blocks: Tensor) -> Tensor:
-        return network.shares(patches, blocks).unflatten(1, (SIDE, SIDE))
+        return network.shares(patches, blocks).reshape(1, SIDE, SIDE, -1)
 
     inputs = [torch.zeros(1, (SIDE // 2) ** 2, width), torch.zeros(1, 2 * SIDE, 2 * SIDE, 5)]
     graph = exported(CoverNet(len(COVERS), width, SIDE // 2), shares, inputs)
