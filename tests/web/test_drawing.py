@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
-from PIL import Image, ImageColor
+from PIL import ExifTags, Image, ImageColor
 
 from crsr.maps.colours import colour_of
 from crsr.web import drawing
@@ -132,3 +132,20 @@ def test_a_layer_with_emptied_fields_and_polygons_still_shows(tmp_path):
     assert (red["caption"], red["outline"]) == (None, [])
     assert client.get("/map/thumbnail/0").is_success
     assert colour_at(client, centre_of(find(client, "blue")[0])) == "blue"
+
+
+def test_photographs_that_are_only_points_have_markers_and_pictures(tmp_path):
+    places = {"red": (15, 45), "blue": (15.01, 45)}
+    for colour, (longitude, latitude) in places.items():
+        exif = Image.Exif()
+        gps = {1: "N", 2: (latitude, 0, 0), 3: "E", 4: (longitude, 0, 0)}
+        exif[ExifTags.IFD.GPSInfo] = gps
+        Image.fromarray(paint([colour])).save(tmp_path / f"{colour}.jpg", exif=exif)
+    client = client_of(map_tagged([tmp_path / f"{c}.jpg" for c in places], tmp_path / "a.gpkg"))
+    view = {"left": 0, "top": 0, "right": 256, "bottom": 256, "zoom": 16}
+    red, blue = client.get("/map/scenes", params=view).json()["markers"]
+    assert client.get("/map/tile", params={"id": blue["tile"]}).json()["caption"] == "a blue field"
+    assert client.get("/map/find?q=houses").json()["regions"][0]["tile"]["id"] == red["tile"]
+    picture = Image.open(io.BytesIO(client.get("/map/thumbnail/1").content))
+    assert np.asarray(picture)[..., :3].mean(axis=(0, 1)) == pytest.approx(COLOURS["blue"], abs=6)
+    assert pixel_at(client, red["at"], "found", q="houses")[3] == 255

@@ -28,6 +28,7 @@ _POLAR_LATITUDE = 85
 _NORTH_POLAR, _SOUTH_POLAR = "EPSG:3995", "EPSG:3031"
 _DEEPEST_ZOOM = 24  # Browsers lose precision beyond this.
 _STREET_ZOOM = 18
+_SAMPLED_TILES = 20_000
 _GUTTER = 0.04
 
 
@@ -44,7 +45,9 @@ class Plane:
         if not np.isfinite(layer.bounds).any():
             raise InputError(layer.path, "has no tile to show")
         self._layer_crs = layer.crs.to_wkt() if layer.crs else None
-        self._crs, self._west = _projection(layer.crs, layer.bounds)
+        firsts = np.unique(self._scene_of, return_index=True)[1]
+        some = np.r_[firsts, 0 : len(layer) : len(layer) // _SAMPLED_TILES + 1]
+        self._crs, self._west = _projection(layer.crs, layer.bounds[some])
         self.is_web_mercator = self._crs == WEB_MERCATOR
         in_pixels = layer.crs is None and not _has_world_files(sources)
         self._scale = np.array([1.0, 1.0 if in_pixels else -1.0])
@@ -81,7 +84,9 @@ class Plane:
         """Shapes in the layer's coordinates, each of which lies on one of `scenes`."""
         points, owner = shapely.get_coordinates(shapes, return_index=True)
         points = moved(points, self._layer_crs, self._crs)
-        points[points[:, 0] < self._west, 0] += _EQUATOR
+        if self._crs == WEB_MERCATOR:
+            points[points[:, 0] < self._west, 0] += _EQUATOR
+            points[:, 1] = points[:, 1].clip(-_EQUATOR / 2, _EQUATOR / 2)
         placed: Shapes = shapely.set_coordinates(
             shapes.copy(), points * self._scale + self._shifts[scenes[owner]]
         )

@@ -366,6 +366,7 @@ def test_a_layers_text_stays_text_and_missing_imagery_is_announced(tab, visit, t
     save_frame(frame, layer)
     visit(layer)
     tab.shows("#problems li", [f"{MARKUP}: the file is missing"])
+    tab.shows("#summary", "ha")
     tab.click("#legend button")
     tab.shows("#remarks", MARKUP)
     tab.click("#to-judge li > button")

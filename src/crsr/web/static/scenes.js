@@ -7,7 +7,7 @@ import { middleOf } from "./map.js";
 import { state, update, watch } from "./state.js";
 
 const NAMED_MARKERS = 30;
-const SIDES = ["right", "left", "below", "above"];
+const SIDES = ["right", "left", "below right", "above right", "below left", "above left"];
 
 const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 const holds = (a, b) => a.left <= b.left && b.right <= a.right && a.top <= b.top && b.bottom <= a.bottom;
