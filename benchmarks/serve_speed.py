@@ -108,7 +108,6 @@ def large_uploads() -> Iterator[tuple[str, bytes]]:
         "progressive JPEG": ("RGB", "JPEG", {"progressive": True, "subsampling": 0}),
         "PNG with alpha, turned": ("RGBA", "PNG", {"exif": sideways, "compress_level": 1}),
         "WebP": ("RGB", "WEBP", {"method": 0}),
-        "AVIF": ("RGB", "AVIF", {"speed": 10, "tile_rows": 2, "tile_cols": 2}),
     }
     for name, (mode, format, options) in kinds.items():
         picture.convert(mode).save(encoded := io.BytesIO(), format, **options)

@@ -1,6 +1,13 @@
-import pytest
+import io
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
-from tests.maps.scenes import write_scene
+import pytest
+from PIL import Image
+
+from crsr.web import caption_routes
+from tests.maps.scenes import paint, write_scene
 from tests.reports.samples import Page
 from tests.web.serving import client_of, file_server, photo, upload, vrt_of
 
@@ -46,6 +53,28 @@ def test_a_bad_file_is_refused_by_name(client, data):
     response = upload(client, data, "broken.png")
     assert response.status_code == 400
     assert response.json()["detail"].startswith("broken.png: ")
+
+
+def test_an_avif_that_cannot_be_decoded_is_refused(client):
+    Image.fromarray(paint(["red"])).save(encoded := io.BytesIO(), "AVIF")
+    head, mark, pixels = encoded.getvalue().partition(b"mdat")
+    response = upload(client, head + mark + bytes(len(pixels)), "a.avif")
+    assert (response.status_code, response.json()["detail"][:8]) == (400, "a.avif: ")
+
+
+def test_uploads_are_decoded_one_at_a_time(monkeypatch):
+    threads, read = set(), caption_routes.read_upload
+
+    def slow_read(*arguments, **options):
+        threads.add(threading.get_ident())
+        time.sleep(0.02)
+        return read(*arguments, **options)
+
+    monkeypatch.setattr(caption_routes, "read_upload", slow_read)
+    client = client_of()
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(lambda _: upload(client, photo("red")).is_success, range(4)))
+    assert len(threads) == 1
 
 
 def test_a_second_image_is_refused_and_not_ignored(client):

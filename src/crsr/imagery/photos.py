@@ -27,7 +27,7 @@ _TIFF_SIGNATURES = (b"II*\0", b"MM\0*")
 _GIS_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)
 _MIN_IS_BLACK = 1
 _PNG_BIT_DEPTH_AT = 24
-_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, struct.error)
+_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error)
 
 
 def read_photo_file(path: str, longest_side: int | None = None) -> NDArray[Any] | None:
@@ -88,12 +88,12 @@ def photo_pixels(image: Image.Image, name: str, longest_side: int | None = None)
         if image.mode != mode:
             image = image.convert(mode)
         if mode == "RGBA" and image.getchannel("A").getextrema() == (255, 255):
-            image = image.convert("RGB")
+            mode = "RGB"
     except _DAMAGE as error:
         raise InputError(name, f"the image is damaged or cut off ({error})") from error
     if longest_side and max(image.size) > longest_side:
-        return _shrink(image, -(-max(image.size) // longest_side))
-    return np.asarray(image)
+        return _shrink(image, mode, -(-max(image.size) // longest_side))
+    return np.asarray(image if image.mode == mode else image.convert(mode))
 
 
 def _open_photo(file: IO[bytes]) -> Image.Image | None:
@@ -110,9 +110,9 @@ def _is_turned(image: Image.Image | None) -> bool:
     return image is not None and Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1) != 1
 
 
-def _shrink(image: Image.Image, factor: int) -> NDArray[Any]:
+def _shrink(image: Image.Image, bands: str, factor: int) -> NDArray[Any]:
     # Band by band, since a fourth band may be infrared and must not weight the others.
-    return np.dstack([np.asarray(band.reduce(factor)) for band in image.split()])
+    return np.dstack([np.asarray(image.getchannel(band).reduce(factor)) for band in bands])
 
 
 def _choose_opener(header: bytes, file: IO[bytes]) -> Callable[[IO[bytes]], Image.Image] | None:
