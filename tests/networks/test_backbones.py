@@ -154,6 +154,11 @@ def test_a_model_on_a_local_backbone_travels(tiny_home, tmp_path, monkeypatch):
         ({"config.json": {"model_type": "clip"}}, {}, "a clip model in the layout of transformers"),
         ({"config.json": {"model_type": "siglip", "text_config": {"vocab_size": 256000}}}, {}, "2"),
         ({clip.ARCHITECTURE: {"model_cfg": tiny.ARCHITECTURE | {"custom_text": True}}}, {}, "sets"),
+        (
+            {clip.ARCHITECTURE: {"model_cfg": tiny.ARCHITECTURE | {"embed_dim": "16"}}},
+            {},
+            "no network",
+        ),
         ({"config.json": tiny_siglip.CONFIG}, {"top_blocks": 9}, "top_blocks"),
         ({"config.json": tiny_siglip.CONFIG}, {}, "no tokenizer.json"),
         (

@@ -62,7 +62,8 @@ def architecture_of(document: dict[str, Any], name: str) -> Architecture:
     settings = {*model, *model.get("vision_cfg", ()), *model.get("text_cfg", ())}
     if unknown := sorted(settings - PLAIN_SETTINGS):
         raise InputError(name, f"not a plain CLIP: it sets {', '.join(unknown)}. {SUPPORTED}")
-    preprocess = CLIP_PREPROCESS | document.get("preprocess_cfg", {})
+    given = CLIP_PREPROCESS | document.get("preprocess_cfg", {})
+    preprocess = {key: tuple(map(float, given[key])) for key in CLIP_PREPROCESS}
     return Architecture(False, model, preprocess, int(model["text_cfg"].get("context_length", 77)))
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from open_clip import CLIP
 
 from crsr.config import TowerConfig
+from crsr.errors import UsageError
 from crsr.inference.architecture import Architecture
 from crsr.inference.clip import Backbone
 from crsr.inference.graphs import tuned_weights
@@ -35,8 +36,11 @@ def load_clip(
 
 def empty_towers(architecture: Architecture, config: TowerConfig) -> tuple[ImageTower, TextTower]:
     """Towers whose weights have shapes and no values. Raises UsageError if `config` cannot fit."""
-    with torch.device("meta"):
-        model = (Siglip if architecture.is_siglip else CLIP)(**architecture.model)
+    try:
+        with torch.device("meta"):
+            model = (Siglip if architecture.is_siglip else CLIP)(**architecture.model)
+    except (TypeError, ValueError, AssertionError) as error:
+        raise UsageError(f"the backbone's configuration describes no network: {error}") from error
     if architecture.is_siglip:
         image = SiglipImageTower(model.visual, architecture.preprocess, config)
         return image, SiglipTextTower(model)
