@@ -37,9 +37,14 @@ def test_one_borderline_tile_in_a_scene_is_no_region_but_a_sure_one_is(tmp_path)
     rows = ["." * 12] * 6
     lone = make_layer(tmp_path / "a.gpkg", scene(*rows, "..b...", *rows))
     assert not find(lone, "boats").regions
-    assert len(find(lone, "boats", threshold=0.05).regions) == 1
+    assert len(find(lone, "boats", threshold=0.03).regions) == 1
     sure = make_layer(tmp_path / "b.gpkg", scene(*rows, "..B...", *rows), seed=1)
     assert [region.probability > 0.8 for region in find(sure, "boats").regions] == [True]
+
+
+def test_an_empty_answer_says_if_it_was_close(tmp_path):
+    found = find(make_layer(tmp_path / "t.gpkg", scene("b.....", "......")), "boats")
+    assert not found.regions and "probability of 0.36" in found.notes[0]
 
 
 def test_a_borderline_tile_beside_sure_ones_joins_their_region(tmp_path):

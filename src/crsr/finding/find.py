@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 MOST_CHARACTERS = 200
 
+_WORTH_A_LOOK = 0.2
+
 
 def find(
     layer: Layer | str | os.PathLike[str],
@@ -106,6 +108,8 @@ def find(
             "domain, and were not searched."
         )
 
+    notes += _near_misses(chances, threshold)
+
     # A thing that was taught anew need not be made of the cover that its name suggests.
     shaped = query if lesson is None or lesson.tags == name else None
     where = outline(chances >= threshold, shaped, layer)
@@ -154,6 +158,13 @@ def _odds_of(lesson: Lesson, layer: Layer, tags: Tags | None) -> Values:
             )
         odds += log_odds(probabilities_of(query, tags, Ground.of(layer)))
     return odds
+
+
+def _near_misses(chances: Values, threshold: float) -> list[str]:
+    """An empty answer says if it was a close one."""
+    if not _WORTH_A_LOOK <= (best := float(chances.max(initial=0))) < threshold:
+        return []
+    return [f"The likeliest tile has a probability of {best:.2f}; a lower --threshold shows it."]
 
 
 def _on_the_start(lesson: Lesson, known: Lesson | None) -> list[str]:

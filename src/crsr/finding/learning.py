@@ -22,7 +22,7 @@ _MOST_MARKS = 200  # of each answer; a polygon may cover thousands of tiles that
 _FEWEST_TO_JUDGE = 3  # of each answer
 # How much likelier a tag is to be meant than a new thing, as a log: when the name is that tag, when
 # it holds the tag's word ("fish ponds"), and when only the marks suggest it.
-_NAMED, _MENTIONED, _UNNAMED = 6.0, 0.0, -4.0
+_NAMED, _MENTIONED, _UNNAMED = 6.0, 1.0, -2.0
 _SUGGESTED, _SHORTLIST = 5, 40
 
 

@@ -21,8 +21,9 @@ COVER_OF = {
 }
 """The cover that each of these things consists of."""
 
-LEAST_SHARE = 0.5
-"""The outline runs where the cover's share is this."""
+LEAST_SHARE, LEAST_WATER = 0.5, 0.4
+"""The outline runs where the cover's share is this. At a half, that of water broke up narrow rivers
+and fell short of the true area in every validation scene."""
 
 _FINEST_SIDE = 28  # cells along a tile's side; the steps of such an outline are 5 m in 150 m
 _MOST_CELLS = 32_000_000  # in a layer; a larger one gets coarser outlines
@@ -45,6 +46,7 @@ def outline(found: NDArray[np.bool_], query: Query | None, layer: Layer) -> Outl
         note = f"The layer does not say where in a tile this lies; {remedy}."
         return Outline(whole_tiles(found), False, (note,))
 
+    least = 255 * (LEAST_WATER if names == ["water"] else LEAST_SHARE)
     affordable = min(_FINEST_SIDE, int(np.sqrt(_MOST_CELLS / len(found))))
     halved = covers.side % 2 == 0 and affordable < covers.side
     side, rows = covers.side // (1 + halved), np.flatnonzero(found)
@@ -56,9 +58,9 @@ def outline(found: NDArray[np.bool_], query: Query | None, layer: Layer) -> Outl
     )
 
     def margins(some: Ints) -> Values:
-        return levels[np.searchsorted(rows, some)] - np.float32(255 * LEAST_SHARE)
+        return levels[np.searchsorted(rows, some)] - np.float32(least)
 
-    has_outline = levels.reshape(len(rows), -1).max(axis=1) > 255 * LEAST_SHARE
+    has_outline = levels.reshape(len(rows), -1).max(axis=1) > least
     if not has_outline.any():  # It is there all the same, as a stream or a few trees may be.
         return Outline(whole_tiles(found), False, ("It is too small or scattered to outline.",))
     notes = []
@@ -67,7 +69,7 @@ def outline(found: NDArray[np.bool_], query: Query | None, layer: Layer) -> Outl
         notes.append(f"{tiles} some that is too small or scattered to outline.")
     if "buildings" in query.clauses[0].tags:
         notes.append("The outlines are those of built-up land: roofs, roads and paving.")
-    field = Field(found, margins, -255 * LEAST_SHARE, side, max(1, affordable // side))
+    field = Field(found, margins, -least, side, max(1, affordable // side))
     return Outline(field, True, tuple(notes))
 
 

@@ -115,7 +115,7 @@ class Patches:
         """Each patch's area and [n, 2] centroid, in the layer's CRS."""
         left, top, right, bottom = self._run_boxes()
         areas = (right - left) * (bottom - top)
-        totals = np.bincount(self.labels, areas)
+        totals = np.bincount(self.labels, areas).astype(np.float64)
         u, v = (
             np.bincount(self.labels, areas * x / 2) / totals for x in (left + right, top + bottom)
         )

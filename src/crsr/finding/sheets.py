@@ -66,7 +66,7 @@ class Sheet:
     def tiles_near(self, shape: shapely.Geometry) -> Ints:
         """The rows of the tiles that meet a shape's bounds in the sheet, or nearly do."""
         if self.tiles.size == 1:
-            return self.tiles[0]
+            return self.tiles.ravel()
         u, v = np.linalg.solve(
             self.frame[1:3].T, (shapely.get_coordinates(shape) - self.frame[0]).T
         )
@@ -75,7 +75,7 @@ class Sheet:
             & (spans.starts <= places.max() + _LEAST_STRIDE)
             for spans, places in ((self.down, v), (self.across, u))
         )
-        tiles = self.tiles[np.ix_(rows, columns)]
+        tiles: Ints = self.tiles[np.ix_(rows, columns)]
         return tiles[tiles >= 0]
 
     @property
@@ -110,15 +110,16 @@ def sheets_of(rows: Ints, corners: Floats) -> Iterator[Sheet]:
         return
     # Tiles that an editor has turned about may cancel in the mean; they then fail the fit below.
     to_sheet = np.linalg.pinv(np.array([right, below]))
-    u, v = (((corners - top_left).reshape(-1, 2) @ axis).reshape(-1, 4) for axis in to_sheet.T)
-    across, column = Spans.fit(u[:, 0], u[:, 2])
-    down, row = Spans.fit(v[:, 0], v[:, 2])
+    u, v = to_sheet.T @ (corners - top_left).transpose(2, 1, 0).reshape(2, -1)
+    u, v = u.reshape(4, -1), v.reshape(4, -1)
+    across, column = Spans.fit(u[0], u[2])
+    down, row = Spans.fit(v[0], v[2])
     shape = len(down.starts), len(across.starts)
     errors = (
-        u[:, :2] - across.starts[column, None],
-        u[:, 2:] - across.ends[column, None],
-        v[:, ::3] - down.starts[row, None],
-        v[:, 1:3] - down.ends[row, None],
+        u[:2] - across.starts[column],
+        u[2:] - across.ends[column],
+        v[::3] - down.starts[row],
+        v[1:3] - down.ends[row],
     )
     is_straight = all(np.abs(error).max() <= TOLERANCE for error in errors)
     is_ordered = all(
@@ -130,7 +131,7 @@ def sheets_of(rows: Ints, corners: Floats) -> Iterator[Sheet]:
         if np.count_nonzero(tiles >= 0) == len(rows):
             yield Sheet(tiles, down, across, np.array([top_left, right, below, (0, 0)]))
             return
-    longer = u[:, 0] if np.ptp(u[:, 0]) > np.ptp(v[:, 0]) else v[:, 0]
+    longer = u[0] if np.ptp(u[0]) > np.ptp(v[0]) else v[0]
     for half in np.array_split(np.argsort(longer, kind="stable"), 2):
         yield from sheets_of(rows[half], corners[half])
 

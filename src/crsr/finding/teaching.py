@@ -20,8 +20,8 @@ from crsr.finding.painting import Values
 _SHRINKAGE = 30  # times the mean variance, added to every direction before whitening
 _NO_WEIGHT = 0.4  # of the no marks' mean; the rest of the contrast is with the layer's mean
 # From scratch, log-odds are linear in these, each in standard deviations of the layer's scores.
-_PER_SCORE, _PER_YES, _PER_NO, _PER_TOP, _OFFSET = 1.71, -0.95, -1.57, -0.86, 1.4
-_PER_SCORE_WITH_START = 0.35
+_PER_SCORE, _PER_YES, _PER_NO, _PER_TOP, _OFFSET = 2.0, -1.06, -1.69, -0.88, 1.25
+_PER_SCORE_WITH_START = 0.3
 _CORRECTIONS = (1.0, 4.0, 16.0)  # variances of the last step's change to a tile's log-odds
 _SLIPS = 0.01  # the share of marks that are taken to be mistakes
 _ITERATIONS = 100
@@ -92,9 +92,8 @@ def teach(
         weights=start.lesson.weights + weights,
         bias=start.lesson.bias + offset - float(weights @ centre),
     )
-    agreeing = int(((held_out > 0) == matches).sum())
-    chances = chance((odds + kernel @ correction)[count:])
-    return Taught(lesson, agreeing, _expected_f1(chances, agreeing / count))
+    judged, chances = held_out > 0, chance((odds + kernel @ correction)[count:])
+    return Taught(lesson, int((judged == matches).sum()), _expected_f1(chances, judged, matches))
 
 
 def most_useful(doubts: Values, vectors: Values, marked: Values, count: int) -> Ints:
@@ -173,8 +172,9 @@ def _correct(kernel: Values, odds: Values, matches: NDArray[np.bool_]) -> tuple[
     return blend, held_out
 
 
-def _expected_f1(chances: Values, agreement: float) -> float:
-    """Half by the unmarked tiles' own probabilities, and half by the marks."""
-    found = chances >= 0.5
-    by_chances = 2 * chances[found].sum() / max(found.sum() + chances.sum(), 1e-6)
-    return float(by_chances)
+def _expected_f1(chances: Values, judged: NDArray[np.bool_], matches: NDArray[np.bool_]) -> float:
+    """By the unmarked tiles' own probabilities, and no higher than the marks bear out."""
+    found = np.r_[chances >= 0.5, judged]
+    truth = np.r_[chances, matches]
+    expected = 2 * truth[found].sum() / max(found.sum() + truth.sum(), 1e-6)
+    return float(min(expected, (judged == matches).mean()))
