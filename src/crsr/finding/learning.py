@@ -23,6 +23,7 @@ _FEWEST_TO_JUDGE = 3  # of each answer
 # How much likelier a tag is to be meant than a new thing, as a log: when the name is that tag, when
 # it holds the tag's word ("fish ponds"), and when only the marks suggest it.
 _NAMED, _MENTIONED, _UNNAMED = 6.0, 1.0, -2.0
+_UNNAMED_PER_MARK = -0.2  # The more marks there are, the less a guess at a tag adds to them.
 _SUGGESTED, _SHORTLIST = 5, 40
 
 
@@ -57,7 +58,7 @@ def learn(
     if known is not None:
         starts = [Start(known[0], known[1][rows], _NAMED)]
     else:
-        starts = list(_tag_starts(blank, tags, rows)) if tags else []
+        starts = list(_tag_starts(blank, tags, rows, len(marks))) if tags else []
     marked, sample = np.split(vectors_of(layer, rows), [len(yes) + len(no)])
     return teach(blank, marked, np.arange(len(marked)) < len(yes), sample, starts)
 
@@ -90,10 +91,11 @@ def tiles_to_mark(layer: Layer, chances: Values, marked: Ints) -> Ints:
     return rows[most_useful(doubts[rows], vectors_of(layer, rows), seen, _SUGGESTED)]
 
 
-def _tag_starts(blank: Lesson, tags: Tags, rows: Ints) -> Iterator[Start]:
+def _tag_starts(blank: Lesson, tags: Tags, rows: Ints, marks: int) -> Iterator[Start]:
+    unnamed = _UNNAMED + _UNNAMED_PER_MARK * max(0, marks - 10)
     mentioned = tags_within(blank.name)
     for tag, levels in zip(tags.names, tags.levels[rows].T, strict=True):
-        favour = _MENTIONED if tag in mentioned else _UNNAMED
+        favour = _MENTIONED if tag in mentioned else unnamed
         yield Start(replace(blank, tags=tag), log_odds(levels / np.float32(255)), favour)
 
 

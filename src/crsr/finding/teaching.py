@@ -24,6 +24,7 @@ _PER_SCORE, _PER_YES, _PER_NO, _PER_TOP, _OFFSET = 2.0, -1.06, -1.69, -0.88, 1.2
 _PER_SCORE_WITH_START = 0.3
 _CORRECTIONS = (1.0, 4.0, 16.0)  # variances of the last step's change to a tile's log-odds
 _SLIPS = 0.01  # the share of marks that are taken to be mistakes
+_OPTIMISM = 0.05  # by which the probabilities overstated F1 on validation tiles
 _ITERATIONS = 100
 
 
@@ -177,4 +178,4 @@ def _expected_f1(chances: Values, judged: NDArray[np.bool_], matches: NDArray[np
     found = np.r_[chances >= 0.5, judged]
     truth = np.r_[chances, matches]
     expected = 2 * truth[found].sum() / max(found.sum() + truth.sum(), 1e-6)
-    return float(min(expected, (judged == matches).mean()))
+    return max(0.0, float(min(expected, (judged == matches).mean())) - _OPTIMISM)
