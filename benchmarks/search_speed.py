@@ -24,8 +24,8 @@ from pyproj import CRS
 from benchmarks.processes import in_own_process, peak_megabytes
 from crsr.inference.captioner import Captioner
 from crsr.maps.embeddings import Embeddings, with_arrays
+from crsr.maps.jobs import BATCH_ROWS
 from crsr.maps.layer import Layer
-from crsr.maps.mapping import BATCH_ROWS
 from crsr.maps.schema import arrow_schema, layer_metadata, tile_columns
 from crsr.maps.search import search
 from crsr.maps.writing import write_layer

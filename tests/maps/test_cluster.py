@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from crsr.errors import InputError, UsageError
-from crsr.maps import mapping, planning
+from crsr.maps import jobs, planning
 from crsr.maps.cluster import local_cluster
 from crsr.maps.layer import Layer
 from crsr.maps.search import search
@@ -57,7 +57,7 @@ def cluster(requests_made):
 @pytest.fixture
 def scenes(tmp_path, monkeypatch):
     monkeypatch.setattr(planning, "CHUNK_TILES", 3)
-    monkeypatch.setattr(mapping, "BATCH_ROWS", 6)
+    monkeypatch.setattr(jobs, "BATCH_ROWS", 6)
     write_scene(tmp_path / "in" / "a.tif", ["red green blue", "black black black"] * 3)
     write_scene(tmp_path / "in" / "b.tif", crs="EPSG:32634")
     cut = write_scene(tmp_path / "in" / "cut.tif")

@@ -181,7 +181,7 @@ def test_a_sidecar_that_masks_pixels_starts_afresh(scene, tmp_path):
 
 def test_a_second_run_on_one_output_is_turned_away(scene, tmp_path):
     def load():
-        with pytest.raises(CrsrError, match="another `crsr map` is writing"):
+        with pytest.raises(CrsrError, match="another crsr job is writing"):
             run_map(scene, tmp_path / "t.gpkg")
         return FakeCaptioner()
 

@@ -13,7 +13,7 @@ import shapely
 from pyproj import Transformer
 
 from crsr.errors import CrsrError, UsageError
-from crsr.maps import mapping, planning
+from crsr.maps import jobs, planning
 from crsr.maps.layer import Layer
 from crsr.maps.mapping import map_scenes
 from crsr.maps.schema import tile_columns
@@ -147,7 +147,7 @@ def test_small_chunks_and_batches_give_the_same_layer(tmp_path, monkeypatch, suf
     scene = write_scene(tmp_path / "a.tif", ["black black", "red blue", "black black", "green red"])
     run_map(scene, tmp_path / f"whole.{suffix}")
     monkeypatch.setattr(planning, "CHUNK_TILES", 1)
-    monkeypatch.setattr(mapping, "BATCH_ROWS", 1)
+    monkeypatch.setattr(jobs, "BATCH_ROWS", 1)
     assert run_map(scene, tmp_path / f"pieces.{suffix}").skipped == 4
     whole, pieces = (Layer.open(tmp_path / f"{name}.{suffix}") for name in ("whole", "pieces"))
     assert pieces.tiles.equals(whole.tiles)

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from typing import Any
 
 from crsr.cli import options
 
@@ -10,14 +11,19 @@ MOST_SUMMARISED = 250_000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    # Before Python 3.14, argparse takes a western box such as `-115.3,36.1,...` for an option.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument(
         "scenes",
         metavar="SCENE_OR_FOLDER",
         nargs="+",
         help="rasters, folders, archives, URLs, STAC items, catalogues or APIs, or map services",
     )
+    add_job_options(parser)
+
+
+def add_job_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `crsr change` has too."""
+    # Before Python 3.14, argparse takes a western box such as `-115.3,36.1,...` for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument(
         "-o",
         "--output",
@@ -47,7 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--grid",
         choices=("scene", "ground"),
         help="count tiles from each scene's corner, or fix them to the ground so that flights "
-        "share them (default: scene, but ground for a world-wide service)",
+        "share them (default: scene, but ground for a world-wide service or for change)",
     )
     parser.add_argument(
         "--no-mosaic",
@@ -81,27 +87,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_model_options(parser)
 
 
+def job_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments of `map_scenes`."""
+    from crsr.maps.settings import MAX_REQUESTS
+
+    names = "tile_size overlap bands aoi grid mosaic dates max_cloud overwrite ray"
+    return {name: getattr(args, name) for name in names.split()} | {
+        "max_requests": args.max_requests or MAX_REQUESTS,
+        "model_options": options.model_options(args),
+    }
+
+
 def run(args: argparse.Namespace) -> int:
     from crsr.finding.summary import summarise
     from crsr.maps.mapping import map_scenes
-    from crsr.maps.settings import MAX_REQUESTS
 
-    summary = map_scenes(
-        args.scenes,
-        args.output,
-        tile_size=args.tile_size,
-        overlap=args.overlap,
-        bands=args.bands,
-        aoi=args.aoi,
-        grid=args.grid,
-        mosaic=args.mosaic,
-        dates=args.dates,
-        max_cloud=args.max_cloud,
-        max_requests=args.max_requests or MAX_REQUESTS,
-        overwrite=args.overwrite,
-        model_options=options.model_options(args),
-        ray=args.ray,
-    )
+    summary = map_scenes(args.scenes, args.output, **job_options(args))
     print(summary)
     if summary.tiles > MOST_SUMMARISED:
         print(f"For a summary of what it shows, run: crsr find {summary.layer}")

@@ -28,6 +28,10 @@ class Picture:
     def describable(self) -> bool:
         return self.reason is None
 
+    def to_bytes(self) -> bytes:
+        """All that the model will see, for a hash."""
+        return self.pixels.tobytes()
+
 
 ImageSource: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any] | Picture
 

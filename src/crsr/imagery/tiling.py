@@ -42,6 +42,8 @@ class Tile:
     """None for an empty tile."""
     resolution_m: float | None
     """The size of the scene's pixels; of a map service's, those at the zoom that was read."""
+    ground: Mask | None = None
+    """Where the tile is ground, at any resolution; None if all of it is, or none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,12 +179,14 @@ def _area(window: Window) -> float:
 def _make_tile(scene: Scene, grid: TileGrid, spot: Spot, sample: Sample | None, size: int) -> Tile:
     row, column = grid.position(spot.index)
     valid_fraction, picture, resolution = 0.0, None, _resolution(scene, spot)
+    ground = None
     if sample is not None:
         pixels, valid = seen = scene.render(sample)
         if spot.outline is not None:
             pixels, valid = _warp(scene, sample, pixels, valid, spot.outline, size)
         valid_fraction = np.count_nonzero(valid) / valid.size
         if valid_fraction >= MIN_VALID_FRACTION:
+            ground = valid if valid_fraction < 1 else None
             picture = Picture(
                 f"{scene.name} (row {row}, column {column})",
                 fit_square(_halved(fill_gaps(pixels, valid), size, spot.step), size),
@@ -197,6 +201,7 @@ def _make_tile(scene: Scene, grid: TileGrid, spot: Spot, sample: Sample | None, 
         float(valid_fraction),
         picture,
         resolution,
+        ground,
     )
 
 

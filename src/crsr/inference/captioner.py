@@ -1,7 +1,7 @@
 """The public face of a model: images in, captions or vectors out."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cached_property, partial
 from itertools import count, islice
@@ -21,7 +21,7 @@ from crsr.inference.folder import BUNDLED_MODELS, ModelFolder
 from crsr.inference.heads.base import Findings, Head
 from crsr.inference.heads.tags import TagsHead
 from crsr.inference.pipeline import Pipeline
-from crsr.parallel import allowed_cores, ordered_map
+from crsr.parallel import Item, Result, allowed_cores, ordered_map
 from crsr.records import Caption
 
 CPU_BATCH, GPU_BATCH = 8, 128
@@ -130,7 +130,13 @@ class Captioner:
         With `heads`, only those run, and the record's other fields keep their defaults.
         """
         work = partial(self._run, bands=bands, explain=explain, heads=self.pipeline.load(heads))
-        for results in ordered_map(work, self._batches(each_image(images)), self._threads):
+        yield from self.in_batches(work, each_image(images))
+
+    def in_batches(
+        self, work: Callable[[Sequence[tuple[int, Item]]], list[Result]], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """Run `work` on numbered batches that suit the device, side by side, and keep the order."""
+        for results in ordered_map(work, self._batches(items), self._threads):
             yield from results
 
     def embed_images(self, images: Images, *, bands: Sequence[int] | None = None) -> Floats:
@@ -157,7 +163,7 @@ class Captioner:
     def _tokenizer(self) -> ClipTokenizer:
         return ClipTokenizer(self.pipeline.folder.manifest.backbone)
 
-    def _batches(self, images: Iterable[ImageSource]) -> Iterator[Numbered]:
+    def _batches(self, images: Iterable[Item]) -> Iterator[Sequence[tuple[int, Item]]]:
         """Small at first, so that a few images still use every core and the first comes soon."""
         numbered = enumerate(images)
         for index in count():

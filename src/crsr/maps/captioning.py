@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from crsr.columns import Column
 from crsr.errors import InputError
 from crsr.imagery.picture import Picture
 from crsr.maps.embeddings import Embeddings, with_arrays
@@ -38,10 +39,13 @@ class Part:
 
 
 @dataclass
-class _Reading:
+class Reading:
+    """A chunk's tiles, as far as they are known without the model."""
+
     key: str
     records: list[dict[str, Any]] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
+    """One for each record."""
     failures: dict[str, InputError] = field(default_factory=dict)
     is_unchanged: bool = False
 
@@ -67,10 +71,15 @@ class ChunkCaptioner:
 
     def __init__(self, captioner: "Captioner") -> None:
         self._captioner = captioner
-        features = arrow_schema(tile_columns(captioner.columns))
+        features = arrow_schema(tile_columns(self.columns_for(captioner)))
         self._schema = features.append(pa.field("scene", pa.string()))
         self._reader = ThreadPoolExecutor(1, "crsr-tiles")
         self._tiles = TileReader(captioner.image_size)
+
+    @classmethod
+    def columns_for(cls, captioner: "Captioner") -> tuple[Column, ...]:
+        """The columns that the model gives. Raises UsageError if it cannot do this work."""
+        return tuple(captioner.columns)
 
     def parts(self, chunks: Iterable[Chunk]) -> Generator[Part, None, None]:
         """A part for each chunk, in order. The next chunk is read while the model works."""
@@ -84,7 +93,7 @@ class ChunkCaptioner:
         self._reader.submit(self._tiles.close).result()
         self._reader.shutdown()
 
-    def _readings(self, chunks: Iterable[Chunk]) -> Iterator[_Reading]:
+    def _readings(self, chunks: Iterable[Chunk]) -> Iterator[Reading]:
         ahead = None
         for chunk in chunks:
             current, ahead = ahead, self._reader.submit(self._read, chunk)
@@ -93,9 +102,9 @@ class ChunkCaptioner:
         if ahead:
             yield ahead.result()
 
-    def _caption(self, readings: Iterable[_Reading]) -> Iterator[Part]:
+    def _caption(self, readings: Iterable[Reading]) -> Iterator[Part]:
         # One stream runs across chunks and scenes, so that the model never waits at a boundary.
-        waiting: deque[_Reading] = deque()
+        waiting: deque[Reading] = deque()
 
         def pictures() -> Iterator[Picture]:
             for reading in readings:
@@ -103,7 +112,7 @@ class ChunkCaptioner:
                 yield from reading.pictures
 
         captions = []
-        for caption in self._captioner.stream(pictures()):
+        for caption in self._describe(pictures()):
             if isinstance(caption, InputError):
                 raise caption  # A picture is already read, so no scene is to blame.
             captions.append(caption)
@@ -111,20 +120,26 @@ class ChunkCaptioner:
                 yield waiting.popleft().finish(captions, self._schema)
                 captions = []
 
-    def _read(self, chunk: Chunk) -> _Reading:
-        reading = _Reading(chunk.key)
-        for found in self._tiles.read(chunk.runs):
-            reading.failures |= found.failures
-            if found.tiles:
-                self._add_tiles(found, chunk, reading)
+    def _describe(self, pictures: Iterable[Picture]) -> Iterator[Caption | InputError]:
+        return self._captioner.stream(pictures)
+
+    def _read(self, chunk: Chunk) -> Reading:
+        reading = Reading(chunk.key)
+        self._add_runs(chunk, reading)
         # Saved rows are also kept for the next try if their scene cannot be read just now.
         is_unreadable = all(run.scene.label in reading.failures for run in chunk.runs)
         ids = [record["tile_id"] for record in reading.records]
         if chunk.saved_ids is not None and (is_unreadable or chunk.saved_ids == ids):
-            return _Reading(chunk.key, failures=reading.failures, is_unchanged=True)
+            return Reading(chunk.key, failures=reading.failures, is_unchanged=True)
         return reading
 
-    def _add_tiles(self, found: SceneTiles, chunk: Chunk, reading: _Reading) -> None:
+    def _add_runs(self, chunk: Chunk, reading: Reading) -> None:
+        for found in self._tiles.read(chunk.runs):
+            reading.failures |= found.failures
+            if found.tiles:
+                self._add_tiles(found, chunk, reading)
+
+    def _add_tiles(self, found: SceneTiles, chunk: Chunk, reading: Reading) -> None:
         plan = found.run.scene
         shapes = tile_shapes(plan.grid, found.run.indices)
         if plan.crs and chunk.crs and not same_crs(plan.crs, chunk.crs):
@@ -135,7 +150,7 @@ class ChunkCaptioner:
             if tile.picture is None:
                 continue
             identity = f"{self._captioner.fingerprint} {plan.label} {tile.corners.tolist()}"
-            digest = hashlib.sha256(identity.encode() + tile.picture.pixels.tobytes())
+            digest = hashlib.sha256(identity.encode() + tile.picture.to_bytes())
             reading.pictures.append(tile.picture)
             reading.records.append(
                 {

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crsr.errors import CrsrError, UsageError, needs_extra
+from crsr.maps.captioning import ChunkCaptioner
 from crsr.maps.workers import Loader, Workers
 
 if TYPE_CHECKING:
@@ -27,7 +28,9 @@ _HOME = "USERPROFILE" if os.name == "nt" else "HOME"
 
 
 @contextmanager
-def connect(address: str | None, load: Loader, options: Mapping[str, Any]) -> Iterator[Workers]:
+def connect(
+    address: str | None, load: Loader, options: Mapping[str, Any], kind: type[ChunkCaptioner]
+) -> Iterator[Workers]:
     """Use the cluster that the caller has joined, the one at `address`, or a new local one."""
     with _environment({} if address else _LOOPBACK_ONLY), needs_extra("ray", "--ray"):
         import ray
@@ -41,7 +44,7 @@ def connect(address: str | None, load: Loader, options: Mapping[str, Any]) -> It
             if not address:
                 load = partial(_load_at_home, Path.home(), load)
         try:
-            yield RayWorkers(load, options)
+            yield RayWorkers(load, options, kind)
         except RayError as error:
             cause = error.cause if isinstance(error, RayTaskError) else error
             if isinstance(cause, CrsrError):

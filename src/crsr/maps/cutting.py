@@ -91,7 +91,7 @@ class Cutter:
         try:
             return select_tiles(cut.grid, cut.crs, areas, MAX_TILES)
         except TooManyTiles:
-            raise _too_many_tiles(cut.source) from None
+            raise too_many_tiles(cut.source) from None
 
     def _cut(self, source: Source, scene: Scene, area: Area | None, *, is_piece: bool) -> Cut:
         size, overlap = self._settings.size, self._settings.overlap
@@ -100,7 +100,7 @@ class Cutter:
         if kind == "scene" or scene.placement.is_point:
             grid = TileGrid.of(scene, size, overlap)
         else:
-            around = _outline(area) if area and is_piece else None
+            around = outline_of(area) if area and is_piece else None
             grid = TileGrid.on_ground([scene], size, overlap, around=around)
         crs, indices = _parse_crs(grid.crs) if grid.crs else None, None
         if scene.raster.is_service and scene.raster.is_remote:
@@ -109,7 +109,7 @@ class Cutter:
             try:
                 indices = _select_quickly(grid, crs, area, MAX_TILES)
             except TooManyTiles:
-                raise _too_many_tiles(source) from None
+                raise too_many_tiles(source) from None
         return Cut(source, grid, crs, _crs_of(scene), scene.date, scene.raster.is_remote, indices)
 
     def _within_requests(
@@ -155,7 +155,7 @@ def _select_quickly(
     return select_tiles(grid, crs, [area] if area else [], most)
 
 
-def _too_many_tiles(source: Source) -> UsageError:
+def too_many_tiles(source: Source) -> UsageError:
     return UsageError(
         f"{source.name}: that is more than {MAX_TILES:,} tiles; map a part, with --aoi"
     )
@@ -173,7 +173,7 @@ def _places(piece: Area) -> NDArray[np.float64]:
     ]
 
 
-def _outline(piece: Area) -> NDArray[np.float64]:
+def outline_of(piece: Area) -> NDArray[np.float64]:
     west, south, east, north = shapely.total_bounds(piece.shapes.geometries)
     margin = 1e-6  # for a point on the edge between two squares
     knots = np.linspace((west - margin, south - margin), (east + margin, north + margin), 17).T

@@ -33,7 +33,7 @@ class Journal:
         try:
             held = FileLock(journal.folder / "lock", blocking=False).acquire()
         except Timeout:
-            raise CrsrError(f"another `crsr map` is writing {output}") from None
+            raise CrsrError(f"another crsr job is writing {output}") from None
         try:
             with held:
                 for staging in journal.folder.glob(".crsr-*"):  # A killed run's half-written layer.

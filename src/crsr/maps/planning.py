@@ -60,6 +60,16 @@ class ScenePlan:
     stamp: str | None
     is_remote: bool
 
+    @property
+    def reads(self) -> tuple["ScenePlan", ...]:
+        """The scenes that its tiles' rows are made from."""
+        return (self,)
+
+    @property
+    def facts(self) -> tuple[object, ...]:
+        """What its rows depend on, besides the job and the tiles' places."""
+        return self.label, self.recorded, self.stamp, self.date, self.crs and self.crs.srs
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
@@ -119,14 +129,14 @@ class Planner:
         if not cuts:
             raise CrsrError("no scene could be mapped, so no layer was written")
         if self._area_for:
-            self.area = self._area_for(_common_crs([cut.scene_crs for cut in cuts]))
+            self.area = self._area_for(common_crs([cut.scene_crs for cut in cuts]))
         runs = []
         for cut, plan in zip(cuts, _plans(cuts, folder, self._settings.bands), strict=True):
             if len(indices := self._cutter.select(cut, self.area)):
                 runs.append(Run(plan, indices))
         if not runs:
             raise CrsrError("the area of interest meets no scene; a box is WEST,SOUTH,EAST,NORTH")
-        return runs, _common_crs([run.scene.crs for run in runs])
+        return runs, common_crs([run.scene.crs for run in runs])
 
     def _search_area(self) -> Any:
         assert self._area_for is not None
@@ -198,7 +208,7 @@ class Planner:
         return [cut for cut in cuts if is_on_earth(cut.crs)]
 
 
-def _common_crs(systems: Sequence[CRS | None]) -> CRS | None:
+def common_crs(systems: Sequence[CRS | None]) -> CRS | None:
     if all(same_crs(crs, systems[0]) for crs in systems):
         return systems[0]
     return LON_LAT if is_on_earth(systems[0]) else None
@@ -246,8 +256,7 @@ def make_chunks(runs: Iterable[Run], crs: CRS | None, job: dict[str, Any]) -> li
 
     @cache
     def identity(plan: ScenePlan) -> bytes:
-        facts = plan.label, plan.recorded, plan.stamp, plan.date, plan.crs and plan.crs.srs
-        return hashlib.sha256(repr(facts).encode()).digest()
+        return hashlib.sha256(repr(plan.facts).encode()).digest()
 
     for group in _group_rows(runs):
         digest = job_digest.copy()

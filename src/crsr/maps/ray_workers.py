@@ -16,7 +16,9 @@ from crsr.maps.workers import Loader, ModelFacts
 
 
 class RayWorkers:
-    def __init__(self, load: Loader, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, load: Loader, options: Mapping[str, Any], kind: type[ChunkCaptioner]
+    ) -> None:
         resources = ray.cluster_resources()
         self._needs: dict[str, Any]
         cores = max(1, int(resources.get("CPU", 0)))
@@ -30,10 +32,10 @@ class RayWorkers:
             threads = 2 if cores >= 4 else 1  # Half as many copies of the model in memory.
             self._size, self._needs = cores // threads, {"num_cpus": threads}
             options = {"threads": threads, **options}
-        self._load = partial(load, **options)
+        self._load, self._kind = partial(load, **options), kind
         # A worker is asked, since the driver's machine may have no GPU.
         describe = ray.remote(max_calls=1, **self._needs)(_describe)
-        self.model: ModelFacts = ray.get(describe.remote(self._load))
+        self.model: ModelFacts = ray.get(describe.remote(self._load, kind))
 
     def parts(self, chunks: Sequence[Chunk]) -> Generator[Part, None, None]:
         if not chunks:
@@ -45,7 +47,7 @@ class RayWorkers:
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         results: Any = dataset.map(
             _Worker,
-            fn_constructor_args=(self._load, self.model),
+            fn_constructor_args=(self._load, self.model, self._kind),
             compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(self._size, len(work))),
             **self._needs,
         )
@@ -55,15 +57,15 @@ class RayWorkers:
             yield from map(pickle.loads, batch["part"].to_pylist())
 
 
-def _describe(load: Loader) -> ModelFacts:
-    return ModelFacts.of(load())
+def _describe(load: Loader, kind: type[ChunkCaptioner]) -> ModelFacts:
+    return ModelFacts.of(load(), kind)
 
 
 class _Worker:
-    def __init__(self, load: Loader, model: ModelFacts) -> None:
+    def __init__(self, load: Loader, model: ModelFacts, kind: type[ChunkCaptioner]) -> None:
         captioner = load()
         self._has_right_model = captioner.fingerprint == model.fingerprint
-        self._worker = ChunkCaptioner(captioner)
+        self._worker = kind(captioner)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         if not self._has_right_model:

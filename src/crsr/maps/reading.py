@@ -53,7 +53,7 @@ class TileReader:
                 scene.close()
             return found
 
-        with _without_notices():
+        with without_notices():
             if all(
                 run.scene.is_remote and not is_service(run.scene.source.address) for run in runs
             ):
@@ -90,7 +90,7 @@ class TileReader:
 
 
 @contextmanager
-def _without_notices() -> Iterator[None]:
+def without_notices() -> Iterator[None]:
     """Planning has opened the scene before, and said then how its bands are read."""
     logger = logging.getLogger("crsr.imagery")
     level = logger.level

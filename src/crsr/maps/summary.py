@@ -39,13 +39,13 @@ class MapSummary:
 
     def __str__(self) -> str:
         lines = [
-            f"{self.layer}: {_some(self.tiles, 'tile')} from {_some(self.scenes, 'scene')}, "
-            f"{self.out_of_domain:,} out of domain; {_some(self.skipped, 'empty tile')} skipped"
+            f"{self.layer}: {counted(self.tiles, 'tile')} from {counted(self.scenes, 'scene')}, "
+            f"{self.out_of_domain:,} out of domain; {counted(self.skipped, 'empty tile')} skipped"
         ]
         if self.failures:
-            lines.append(f"{_some(len(self.failures), 'scene')} could not be mapped")
+            lines.append(f"{counted(len(self.failures), 'scene')} could not be mapped")
         return "\n".join(lines)
 
 
-def _some(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -34,14 +34,14 @@ class ModelFacts:
     array_notes: dict[str, dict[str, Any]]
 
     @classmethod
-    def of(cls, captioner: "Captioner") -> Self:
+    def of(cls, captioner: "Captioner", kind: type[ChunkCaptioner]) -> Self:
         return cls(
             captioner.name,
             captioner.fingerprint,
             captioner.beams,
             captioner.rerank,
             captioner.encoder_fingerprint,
-            tuple(captioner.columns),
+            kind.columns_for(captioner),
             captioner.array_notes,
         )
 
@@ -54,9 +54,9 @@ class Workers(Protocol):
 
 
 class ThisProcess:
-    def __init__(self, captioner: "Captioner") -> None:
-        self.model = ModelFacts.of(captioner)
-        self._worker = ChunkCaptioner(captioner)
+    def __init__(self, captioner: "Captioner", kind: type[ChunkCaptioner]) -> None:
+        self.model = ModelFacts.of(captioner, kind)
+        self._worker = kind(captioner)
 
     def parts(self, chunks: Sequence[Chunk]) -> Generator[Part, None, None]:
         try:
