@@ -32,6 +32,7 @@ stadium swimming_pool tennis_court town trains trees"""
 DRAWN_TILE = "310px"
 DRAWN_WATER = (1, 229, 229)
 NDWI_CUTS = (0, 0.1)  # The first takes shadows for water, and the second misses muddy water.
+BANDS = {"worldview_8band_golf_course": (5, 3, 2)}
 GREEN_AND_INFRARED = {"naip": (2, 4), "sentinel2": (3, 8)}
 
 
@@ -79,7 +80,7 @@ def cases(sources: Path, rasters: Path, cache: Path, split: str, model: Captione
         output = cache / model.fingerprint[:12] / f"{seen.stem}.parquet"
         if not output.exists():
             size = DRAWN_TILE if source == "wild_landuse" else None
-            map_scenes(path, output, tile_size=size, captioner=model)
+            map_scenes(path, output, tile_size=size, bands=BANDS.get(seen.stem), captioner=model)
         present = frozenset().union(*(own.present for own in labels))
         also = row["also"].replace("city", CITY).split()
         possible = with_implied([*present, *also, *(tag for own in labels for tag in own.unsure)])
@@ -97,8 +98,10 @@ def print_decisions(scenes: list[Case]) -> None:
             )
             is_found = bool(find(case.layer, tag).regions)
             counts[kind].append((is_found, tags.any_of([tag]).max() >= THRESHOLD))
-            if is_found and kind == "absent":
-                print(f"wrongly found in {case.layer.path.stem}: {tag}")
+            if kind == ("absent" if is_found else "present"):
+                print(
+                    f"{case.layer.path.stem}: {tag} is {kind}, and {'found' if is_found else 'missed'}"
+                )
     print(f"\n{len(scenes)} scenes of {sum(len(case.layer) for case in scenes)} tiles")
     for kind, title in (("absent", "return nothing"), ("present", "are found")):
         own, alone = np.mean(np.equal(counts[kind], kind == "present"), axis=0)

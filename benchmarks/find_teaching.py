@@ -68,8 +68,11 @@ def f1(found: np.ndarray, truth: np.ndarray, marks: dict[int, bool]) -> float:
 
 
 def trial(
-    layer: Layer, untagged: Layer, tag: str, truth: np.ndarray, random: np.random.Generator
+    whole: Layer, own: np.ndarray, tag: str, truths: np.ndarray, random: np.random.Generator
 ) -> Iterator[tuple[str, float]]:
+    """Each method's F1 for one draw of marks among the rows `own`."""
+    layer, untagged, truth = part_of(whole, own), part_of(whole, own, tag), truths[own]
+
     def drawn(count: int) -> dict[int, bool]:
         rows = (random.choice(np.flatnonzero(truth == kind), count, False) for kind in (1, 0))
         return {
@@ -90,7 +93,7 @@ def trial(
     yield "A new thing", (first := score(found, marks))
     yield "Its stated F1", found.expected_f1
     yield "The error of that", abs(found.expected_f1 - first)
-    more = dict(marks)
+    more, lesson = dict(marks), found.lesson
     for _ in range(2):  # The user is unsure of a few, and leaves them.
         more |= {int(row): bool(truth[row]) for row in found.mark_next if truth[row] >= 0}
         found = find(untagged, "it", examples=more)
@@ -99,6 +102,9 @@ def trial(
     others = random.permutation(np.flatnonzero(truth >= 0))[: len(more) - len(marks)]
     found = find(untagged, "it", examples=marks | {int(row): bool(truth[row]) for row in others})
     yield "A new thing, after as many at random", score(found, marks)
+    if ((elsewhere := np.delete(truths, own)) == 1).sum() >= FEWEST:
+        found = find(part_of(whole, np.delete(np.arange(len(whole)), own), tag), lesson=lesson)
+        yield "Its lesson, on the other sources", f1(found.probabilities >= 0.5, elsewhere, {})
 
 
 def main() -> None:
@@ -116,25 +122,27 @@ def main() -> None:
     pools = [("mixed", np.arange(len(tiles)))]
     pools += [("by source", np.flatnonzero(sources == source)) for source in np.unique(sources)]
     scores, random = defaultdict(lambda: defaultdict(list)), np.random.default_rng(0)
+    labels = [tile.labels for tile in tiles]
+    truths = {
+        tag: np.array([1 if tag in x.present else 0 if tag in x.absent else -1 for x in labels])
+        for tag in whole.array_notes["tags"]["names"]
+    }
     for pool, rows in (entry for entry in pools if len(entry[1]) >= LARGE_SOURCE):
-        labels, layer = [tiles[row].labels for row in rows], part_of(whole, rows)
-        truths = {
-            tag: np.array([1 if tag in x.present else 0 if tag in x.absent else -1 for x in labels])
-            for tag in layer.array_notes["tags"]["names"]
-        }
-        counts = {tag: (truth == 1).sum() for tag, truth in truths.items()}
-        kinds = [tag for tag in truths if FEWEST <= counts[tag] <= (truths[tag] == 0).sum()]
+        counts = {tag: (truth[rows] == 1).sum() for tag, truth in truths.items()}
+        kinds = [tag for tag in truths if FEWEST <= counts[tag] <= (truths[tag][rows] == 0).sum()]
         for rank, tag in enumerate(sorted(kinds, key=lambda tag: -counts[tag])):
             columns = [pool, *["mixed, the ten commonest"] * (pool == "mixed" and rank < TEN)]
-            untagged = part_of(whole, rows, tag)
             for _ in range(args.draws):
-                for method, score in trial(layer, untagged, tag, truths[tag], random):
+                for method, score in trial(whole, rows, tag, truths[tag], random):
                     for column in columns:
                         scores[method][column].append(score)
     heads = (f"{name} ({len(s) // args.draws} kinds)" for name, s in scores["Marks alone"].items())
     print(f"| {len(tiles)} tiles |", " | ".join(heads), "|")
     for method, columns in scores.items():
-        print(f"| {method} |", " | ".join(f"{np.mean(s):.3f}" for s in columns.values()), "|")
+        cells = (
+            f"{np.mean(columns[c]):.3f}" if c in columns else "" for c in scores["Marks alone"]
+        )
+        print(f"| {method} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":

@@ -26,13 +26,14 @@ def in_tiles(found):
     return [round(region.area_ha / HECTARE, 2) for region in found.regions]
 
 
-def test_tiles_that_share_an_edge_are_one_region_and_the_largest_comes_first(layer_of):
+def test_tiles_that_touch_are_one_region_and_the_largest_comes_first(layer_of):
     found = find(layer_of(scene("B.BBB", ".BB.B", "..BBB", "B....")), "boats")
-    assert in_tiles(found) == [9, 1, 1]
+    assert in_tiles(found) == [10, 1]
     assert found.area_ha == pytest.approx(11 * HECTARE, rel=1e-5)
-    ring = found.regions[0].polygon
-    assert ring.is_valid and len(ring.interiors) == 1 and ring.area == pytest.approx(90_000)
-    assert sorted(rows.tolist() for rows in found.regions.rows()[1:]) == [[0], [15]]
+    shape = found.regions[0].polygon
+    assert shape.is_valid and shape.area == pytest.approx(100_000)
+    assert sorted(len(part.interiors) for part in shape.geoms) == [0, 1]
+    assert found.regions.rows()[1].tolist() == [15]
     assert "area of the tiles" in str(found)
 
 

@@ -138,6 +138,11 @@ def test_a_column_added_to_the_layer_itself_marks_its_judged_tiles(layer):
     assert answers(path, layer) == {0: True, 3: False}
 
 
+def test_marks_saved_in_the_layers_own_geopackage_are_told_from_its_tiles(layer):
+    gpd.GeoDataFrame(geometry=[centre(0, 1)], crs=UTM).to_file(layer.path, layer="marks")
+    assert answers(layer.path, layer) == {1: True}
+
+
 def test_a_point_marks_one_of_several_overlapping_tiles(tmp_path):
     layer = make_layer(tmp_path / "t.gpkg", scene("....", stride=25))
     assert answers(write_marks(tmp_path / "m.gpkg", [centre(0, 0.3)]), layer) == {1: True}

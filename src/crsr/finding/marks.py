@@ -31,7 +31,7 @@ _ANSWERS = {
     **dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), True),
     **dict.fromkeys(("no", "n", "false", "f", "0", "0.0"), False),
 }
-_LEAST_OVERLAP = 0.5  # of the tile, or of the most that the mark has in any one tile
+_LEAST_OVERLAP = 0.5  # of the most that the mark has in any one tile
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,8 @@ def marks_of(examples: Examples, layer: Layer) -> Marks:
 def _read_marks(path: Path, layer: Layer) -> Marks:
     layers = [(table, crs) for table, crs in read_every_layer(path) if len(table)]
     # Marks are often saved in the GeoPackage of the tiles, which must not all count as yes.
-    layers = [(t, crs) for t, crs in layers if _match_column(t)] or layers
+    drawn = [(table, crs) for table, crs in layers if "tile_id" not in table.column_names]
+    layers = [(table, crs) for table, crs in layers if _match_column(table)] or drawn or layers
     shapes, matches, owners, rows = list[Shapes](), list[bool](), list[int](), list[int]()
     for table, crs in layers:
         answers = _answers(table, path)
@@ -110,13 +111,16 @@ def _match_column(table: pa.Table) -> str | None:
 def _answers(table: pa.Table, path: Path) -> list[bool | None]:
     """None for a feature that has not been judged."""
     if (column := _match_column(table)) is None:
+        log.info("%s has no %r column, so every mark is a yes", path, MATCH)
         return [True] * len(table)
     texts = ["" if x is None else str(x).strip().lower() for x in table[column].to_pylist()]
     if odd := [text for text in texts if text not in (*_ANSWERS, "", "nan")]:
         raise InputError(path, f"its {column!r} column holds {odd[0]!r}; write yes or no")
     answers = [_ANSWERS.get(text) for text in texts]
     # In a copy of the tiles, most rows are unjudged. Among marks drawn by hand, one is a slip.
-    if "tile_id" not in table.column_names and (blank := answers.count(None)):
+    is_drawn = table["geometry"].is_valid().to_pylist()
+    blank = sum(drawn and answer is None for drawn, answer in zip(is_drawn, answers, strict=True))
+    if blank and "tile_id" not in table.column_names:
         log.warning("%s: %d marks have an empty %r, and are left out", path, blank, column)
     return answers
 
@@ -169,6 +173,8 @@ def _marked_by(mark: shapely.Geometry, rows: Ints, layer: Layer, ground: Ground)
         parts = shapely.intersection(tiles, mark)
         amounts = shapely.area(parts) if mark.area else shapely.length(parts)
         least = _LEAST_OVERLAP * amounts.max()
+        if not least and shapely.area(tiles).any():  # It only borders them.
+            return rows[:0]
     return rows[amounts >= least]
 
 

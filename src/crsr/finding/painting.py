@@ -99,12 +99,11 @@ class Patches:
                 flips = np.diff(mask, axis=1, prepend=False, append=False)
                 found.append(np.flatnonzero(flips) + top * width)
         starts, stops = np.concatenate(found).reshape(-1, 2).T
-        # Runs join those of the row below with which they share an edge, not just a corner.
-        below = (
-            np.searchsorted(stops, starts + width, "right"),
-            np.searchsorted(starts, stops + width),
+        # Runs join those of the row below even by a corner, or a slanting runway would fall apart.
+        firsts = np.searchsorted(stops, starts + width)
+        labels = components(
+            len(starts), *ranges(firsts, np.searchsorted(starts, stops + width + 1))
         )
-        labels = components(len(starts), *ranges(*below))
         rows, columns = np.divmod(starts, width)
         return cls(sheet, down.edges, across.edges, rows, columns, columns + stops - starts, labels)
 
@@ -158,12 +157,11 @@ class Patches:
         picture[row, np.searchsorted(across, starts)] = numbers[self.labels[runs]]
         picture[row, np.searchsorted(across, stops)] = -numbers[self.labels[runs]]
         picture.cumsum(axis=1, out=picture)
-        shapes = np.empty(len(wanted), object)
+        parts: list[list[shapely.Polygon]] = [[] for _ in wanted]
         for shape, number in rasterio.features.shapes(picture, picture > 0):
-            shell, *holes = shape["coordinates"]
-            shapes[int(number) - 1] = shapely.polygons(
-                shell, [*map(shapely.linearrings, holes)] or None
-            )
+            shell, *holes = map(shapely.linearrings, shape["coordinates"])
+            parts[int(number) - 1].append(shapely.polygons(shell, holes or None))
+        shapes = np.array([p[0] if len(p) == 1 else shapely.MultiPolygon(p) for p in parts], object)
 
         def to_world(points: Floats) -> Floats:
             x, y = points.astype(np.intp).T
