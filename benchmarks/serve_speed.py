@@ -102,21 +102,23 @@ def large_uploads() -> Iterator[tuple[str, bytes]]:
     """Files of each kind that decode to as much as the server accepts."""
     side = math.isqrt(MAX_PIXELS)
     picture = texture(256).resize((side, side), Image.Resampling.NEAREST)
+    picture.putalpha(200)
     sideways = Image.Exif()
     sideways[ExifTags.Base.Orientation] = 6
     kinds = {
         "progressive JPEG": ("RGB", "JPEG", {"progressive": True, "subsampling": 0}),
         "PNG with alpha, turned": ("RGBA", "PNG", {"exif": sideways, "compress_level": 1}),
-        "WebP": ("RGB", "WEBP", {"method": 0}),
+        "WebP with alpha": ("RGBA", "WEBP", {"method": 0}),
     }
     for name, (mode, format, options) in kinds.items():
-        picture.convert(mode).save(encoded := io.BytesIO(), format, **options)
+        sized = picture.crop((0, 0, 5000, 5000)) if format == "WEBP" else picture
+        sized.convert(mode).save(encoded := io.BytesIO(), format, **options)
         yield name, encoded.getvalue()
     with rasterio.MemoryFile() as file:
-        layout = {"dtype": "uint16", "compress": "deflate", "zlevel": 1, "blockysize": side}
+        layout = {"dtype": "uint16", "compress": "deflate", "zlevel": 1, "blockysize": side // 4}
         with file.open("GTiff", side, side, 4, photometric="RGB", **layout) as tiff:
             tiff.write(np.asarray(picture.convert("RGBA"), np.uint16).transpose(2, 0, 1))
-        yield "16-bit TIFF in one strip", file.read()
+        yield "16-bit TIFF in four strips", file.read()
 
 
 def measure_uploads(captioner: Captioner, options: list[str]) -> dict[str, int]:

@@ -4,8 +4,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
+from crsr.imagery import photos
 from crsr.web import caption_routes
 from tests.maps.scenes import paint, write_scene
 from tests.reports.samples import Page
@@ -60,6 +61,21 @@ def test_an_avif_that_cannot_be_decoded_is_refused(client):
     head, mark, pixels = encoded.getvalue().partition(b"mdat")
     response = upload(client, head + mark + bytes(len(pixels)), "a.avif")
     assert (response.status_code, response.json()["detail"][:8]) == (400, "a.avif: ")
+
+
+def test_a_webp_has_a_lower_limit_and_says_so(client, monkeypatch):
+    monkeypatch.setattr(photos, "_MOST_COPIED_PIXELS", 4000)
+    Image.fromarray(paint(["red"])).save(encoded := io.BytesIO(), "WEBP")
+    assert "send a JPEG" in upload(client, encoded.getvalue()).json()["detail"]
+    assert upload(client, photo("red")).is_success
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "TIFF"])
+def test_a_large_photograph_is_turned_upright_as_it_is_shrunk(format):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    Image.fromarray(paint(["red " * 33 + "blue"])).save(encoded := io.BytesIO(), format, exif=exif)
+    pixels = caption_routes.read_upload(encoded.getvalue(), "a").pixels
+    assert (pixels.shape[:2], pixels[-9, 9].argmax()) == ((1088, 32), 2)
 
 
 def test_uploads_are_decoded_one_at_a_time(monkeypatch):

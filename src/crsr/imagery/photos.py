@@ -3,6 +3,7 @@
 Anything with a georeference, more bits or more bands is left for GDAL.
 """
 
+import math
 import os
 import stat
 import struct
@@ -22,6 +23,7 @@ from crsr.imagery.sidecars import has_masking_sidecar, has_placing_sidecar
 MAX_PIXELS = 64_000_000
 """The most that is decoded as one image. Anything larger is a scene, to be read in tiles."""
 
+_MOST_COPIED_PIXELS = 25_000_000  # Pillow holds a WebP or an AVIF four times over as it decodes.
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*")
 # Pixel scale, tie points, transformation, GeoTIFF keys, GDAL's metadata and nodata, and RPCs.
 _GIS_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)
@@ -66,6 +68,14 @@ def read_photo(file: IO[bytes], name: str, longest_side: int | None = None) -> N
     return photo_pixels(image, name, longest_side)
 
 
+def check_upload(file: IO[bytes], name: str) -> None:
+    """Raises InputError for a photograph whose decoder would take too much of a server's memory."""
+    image = _open_photo(file)
+    if image and image.format in ("WEBP", "AVIF") and math.prod(image.size) > _MOST_COPIED_PIXELS:
+        limit = f"{_MOST_COPIED_PIXELS // 10**6} million pixels"
+        raise InputError(name, f"an upload in this format may have {limit}; send a JPEG or a PNG")
+
+
 def open_header(path: str) -> Image.Image | None:
     """A plain photograph's size and tags, with no pixels; None for any other kind of file."""
     with suppress(*_DAMAGE), Path(path).open("rb") as file:
@@ -80,20 +90,22 @@ def photo_pixels(image: Image.Image, name: str, longest_side: int | None = None)
     """Upright [height, width, 3], or 4 if any part is transparent. Deep grey keeps its depth."""
     try:
         image.load()
-        if _is_turned(image):
-            image = ImageOps.exif_transpose(image)
         if image.mode.startswith(("I", "F")):
-            return np.asarray(image)
+            return np.asarray(_upright(image))
         mode = "RGBA" if image.has_transparency_data else "RGB"
         if image.mode != mode:
             image = image.convert(mode)
         if mode == "RGBA" and image.getchannel("A").getextrema() == (255, 255):
             mode = "RGB"
+        if longest_side and max(image.size) > longest_side:
+            return _shrink(image, mode, -(-max(image.size) // longest_side))
+        return np.asarray(_upright(image if image.mode == mode else image.convert(mode)))
     except _DAMAGE as error:
         raise InputError(name, f"the image is damaged or cut off ({error})") from error
-    if longest_side and max(image.size) > longest_side:
-        return _shrink(image, mode, -(-max(image.size) // longest_side))
-    return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    return ImageOps.exif_transpose(image) if _is_turned(image) else image
 
 
 def _open_photo(file: IO[bytes]) -> Image.Image | None:
@@ -112,7 +124,7 @@ def _is_turned(image: Image.Image | None) -> bool:
 
 def _shrink(image: Image.Image, bands: str, factor: int) -> NDArray[Any]:
     # Band by band, since a fourth band may be infrared and must not weight the others.
-    return np.dstack([np.asarray(image.getchannel(band).reduce(factor)) for band in bands])
+    return np.dstack([np.asarray(_upright(image.getchannel(b)).reduce(factor)) for b in bands])
 
 
 def _choose_opener(header: bytes, file: IO[bytes]) -> Callable[[IO[bytes]], Image.Image] | None:

@@ -13,7 +13,7 @@ from crsr.errors import InputError
 from crsr.imagery.classmaps import flatness
 from crsr.imagery.cropping import ground_box
 from crsr.imagery.finding import one_source
-from crsr.imagery.photos import MAX_PIXELS, photo_pixels, read_photo, read_photo_file
+from crsr.imagery.photos import MAX_PIXELS, check_upload, photo_pixels, read_photo, read_photo_file
 from crsr.imagery.picture import ImageSource, Picture, fill_gaps
 from crsr.imagery.tensors import unwrapped
 
@@ -55,6 +55,7 @@ def read_image(
 
 def read_upload(data: bytes, name: str, *, bands: Sequence[int] | None = None) -> Picture:
     """Read a stranger's bytes. Nothing in them, or in `name`, can open a file or a URL."""
+    check_upload(io.BytesIO(data), name)
     if (photo := read_photo(io.BytesIO(data), name, LONGEST_SIDE)) is not None:
         return _from_array(photo, name, bands)
 

@@ -1,7 +1,9 @@
 """The API for uploaded images."""
 
 import asyncio
+import ctypes
 import io
+import platform
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -25,6 +27,7 @@ _BANDS = Query(
     description="The bands to read as red, green and blue, as in `5,3,2`; or one, for grey."
 )
 _BAND_NUMBERS = re.compile(r"[0-9]{1,4}(?:[ ,]+[0-9]{1,4}[ ,]+[0-9]{1,4})?")
+_SMALL_SIDE = 999  # pixels, as read; a large image is shrunk to no less
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     400: {"model": schemas.Problem, "description": "The file is no image that can be captioned."},
     413: {"model": schemas.Problem, "description": "The upload is too large."},
@@ -40,6 +43,8 @@ def caption_routes(captioner: "Captioner") -> APIRouter:
 
     def decode(upload: UploadFile, bands: list[int] | None) -> Picture:
         picture = read_upload(upload.file.read(), upload.filename or "<upload>", bands=bands)
+        if max(picture.pixels.shape) > _SMALL_SIDE:
+            _release_memory()
         return replace(picture, pixels=fit_square(picture.pixels, captioner.image_size))
 
     @router.post(
@@ -86,3 +91,9 @@ def caption_routes(captioner: "Captioner") -> APIRouter:
 
 def _ask_for_bands(detail: str, status: int) -> JSONResponse:
     return JSONResponse({"detail": detail, "needs_bands": True}, status)
+
+
+def _release_memory() -> None:
+    """Linux's usual allocator keeps what a large image has freed, and the next then adds to it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
