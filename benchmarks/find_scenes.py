@@ -99,9 +99,8 @@ def print_decisions(scenes: list[Case]) -> None:
             is_found = bool(find(case.layer, tag).regions)
             counts[kind].append((is_found, tags.any_of([tag]).max() >= THRESHOLD))
             if kind == ("absent" if is_found else "present"):
-                print(
-                    f"{case.layer.path.stem}: {tag} is {kind}, and {'found' if is_found else 'missed'}"
-                )
+                verdict = "found" if is_found else "missed"
+                print(f"{case.layer.path.stem}: {tag} is {kind}, and {verdict}")
     print(f"\n{len(scenes)} scenes of {sum(len(case.layer) for case in scenes)} tiles")
     for kind, title in (("absent", "return nothing"), ("present", "are found")):
         own, alone = np.mean(np.equal(counts[kind], kind == "present"), axis=0)
