@@ -1,12 +1,17 @@
 """Which of the labellers' sentences teach the decoder, and in what words."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+import numpy as np
+from numpy.typing import NDArray
+
 from crsr.text.frames import MOST_THINGS, Frame, frame_of
 from crsr.text.naming import WORDS
 from crsr.text.things import TAG_OF, things_in, tokens_of
+from crsr.text.vocabulary import END, Vocabulary
 from crsr.training.tags.tiles import Tile
 
 Tokens = tuple[str, ...]
@@ -21,6 +26,8 @@ _LINKS = """
 LINKS = frozenset(_LINKS.split())
 # A frame that was written only once may be a slip.
 FEWEST_USES = 2
+# These are right only for the things that they were written with: "among grass", not "among a road".
+_FRAGILE = re.compile(r"(among|between) <one>(?! and| ,)|> of <|lies? across")
 
 
 def usable_tokens(tile: Tile, names: Collection[str]) -> Tokens | None:
@@ -39,7 +46,19 @@ def usable_tokens(tile: Tile, names: Collection[str]) -> Tokens | None:
 
 def common_frames(sentences: Sequence[Tokens]) -> list[Frame]:
     counts = Counter(map(frame_of, sentences))
-    return sorted(frame for frame, count in counts.items() if count >= FEWEST_USES)
+    common = (frame for frame, count in counts.items() if count >= FEWEST_USES)
+    return sorted(frame for frame in common if not _FRAGILE.search(" ".join(frame)))
+
+
+def word_pairs(sentences: Sequence[Tokens], vocabulary: Vocabulary) -> NDArray[np.bool_]:
+    """[words, words]: which may follow which. Any thing may begin, end or join a list."""
+    pairs = np.zeros((len(vocabulary.words),) * 2, bool)
+    for tokens in sentences:
+        ids = vocabulary.encode(tokens)
+        pairs[ids[:-1], ids[1:]] = True
+    joints = [END, *vocabulary.encode([",", "and"])]
+    pairs[joints] = pairs[:, joints] = True
+    return pairs
 
 
 def named_things(tile: Tile) -> tuple[str, ...]:

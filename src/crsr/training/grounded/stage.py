@@ -35,6 +35,7 @@ from crsr.training.grounded.sentences import (
     common_frames,
     named_things,
     usable_tokens,
+    word_pairs,
 )
 from crsr.training.handoff import train_captioner
 from crsr.training.onnx_export import exported
@@ -84,14 +85,15 @@ def grounded_part(
     graphs["retrieve"] = exported(
         SentenceRetriever(tensors), SentenceRetriever.forward, inputs, [[0], [0]]
     )
-    frames = common_frames([tokens for _, split, tokens in examples if split == "train"])
+    sentences = [tokens for _, split, tokens in examples if split == "train"]
+    tensors |= {"pairs": word_pairs(sentences, vocabulary), "background": _background(embeddings)}
     notes = {
         "vocabulary": asdict(vocabulary),
-        "frames": [" ".join(frame) for frame in frames],
+        "frames": [" ".join(frame) for frame in common_frames(sentences)],
         "refinement": {"sure": 0.8, "sure_of_subject": 0.6, "most": MOST},
         "confidence": [0.0] * 4,
     }
-    return Part(tensors | weights | {"background": _background(embeddings)}, graphs, notes), history
+    return Part(tensors | weights, graphs, notes), history
 
 
 def calibrated(model: ModelFolder, validation: Sequence[Tile]) -> Part:

@@ -4,16 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crsr.inference.engine import DecodingEngine, Floats, Ids, Prepared, Step
 from crsr.text.frames import Frames, Progress
+
+# In log-probability. Frames allow "among a building"; no sentence ever had it. It is a cost and no
+# ban, so that a rare thing can still be named.
+UNSEEN_PAIR = 4.0
 
 
 class FramedEngine:
     """Wraps an engine. Each caption's progress travels at the end of the memory or the cache."""
 
-    def __init__(self, engine: DecodingEngine, frames: Frames) -> None:
+    def __init__(self, engine: DecodingEngine, frames: Frames, pairs: NDArray[np.bool_]) -> None:
+        """`pairs[a, b]` says whether a training sentence has word b straight after word a."""
         self._engine, self._frames = engine, frames
+        self._costs = np.where(pairs, 0, UNSEEN_PAIR).astype(np.float32)
 
     def prepare(self, features: Floats, retrieved: Ids) -> Prepared:
         prepared = self._engine.prepare(features, retrieved)
@@ -35,5 +42,6 @@ class FramedEngine:
         step = self._engine.step(
             tokens, position, owners, parents, memory[:-1], cache and cache[:-1]
         )
-        scores = np.where(self._frames.allowed(progress), step.log_probabilities, -np.inf)
+        scores = step.log_probabilities - self._costs[tokens]
+        scores[~self._frames.allowed(progress)] = -np.inf
         return Step(scores, step.attention, [*step.cache, progress])

@@ -32,10 +32,13 @@ class GroundedHead(Head):
         self._refinement = Refinement(folder.manifest.parts["tags"]["names"], **notes["refinement"])
         self._confidence = [*map(float, notes["confidence"])]
         self._beams, self._features = decoding.beams, folder.manifest.config.features
-        self._pool_concepts = folder.tensors(self.name)["pool_concepts"]
+        tensors = folder.tensors(self.name)
+        self._pool_concepts = tensors["pool_concepts"]
         self._retrieve = head_session(folder, self.name, "retrieve")
         self._frames = Frames((tuple(text.split()) for text in notes["frames"]), self._vocabulary)
-        self._engine = FramedEngine(OnnxDecodingEngine(folder, self.name), self._frames)
+        self._engine = FramedEngine(
+            OnnxDecodingEngine(folder, self.name), self._frames, tensors["pairs"]
+        )
 
     def __call__(self, images: Encoded, found: Sequence[Findings]) -> None:
         features, similarities = self._retrieve(images.embeddings, images.summaries)
