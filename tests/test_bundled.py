@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 import crsr
 from crsr.inference.folder import BUNDLED, BUNDLED_MODELS
+from crsr.text.naming import named_tags
+from crsr.text.words import split_words
 
 EXAMPLE = BUNDLED.parent / "examples" / "example.tif"
 RESULTS = Path(__file__).parent.parent / "benchmarks" / "results"
@@ -57,10 +59,10 @@ def test_batch_order_and_threads_change_no_bit(captioner):
         assert (alone.embedding == other.embedding).all()
 
 
-def test_it_scores_well_on_ucm(captioner, benchmark_data):
+def test_the_benchmark_model_scores_well_on_ucm(benchmark_data):
     captions = benchmark_data / "ucm" / "dataset_ucm_modified.json"
     # A floor that recompressed copies of the images also clear, and a broken stage does not.
-    assert crsr.evaluate(captions, split="val", captioner=captioner).scores["cider"] > 3.2
+    assert crsr.evaluate(captions, split="val").scores["cider"] > 3.2
 
 
 def test_real_scenes_are_mapped_and_searched(captioner, real_rasters, tmp_path):
@@ -71,3 +73,54 @@ def test_real_scenes_are_mapped_and_searched(captioner, real_rasters, tmp_path):
         (hit,) = crsr.search(tmp_path / "a.gpkg", query, top=1, captioner=captioner)
         assert name in hit.source
         assert hit.in_domain
+
+
+def test_it_knows_sixty_tags(captioner):
+    assert len(captioner.array_notes["tags"]["names"]) >= 60
+
+
+def test_a_caption_names_its_concepts_and_its_explanation_agrees(captioner):
+    scene = np.asarray(Image.open(EXAMPLE).convert("RGB"))
+    crops = [scene[40 * n : 40 * n + 120, 30 * n : 30 * n + 120] for n in range(6)]
+    for record in captioner.caption(crops, explain=True):
+        named, steps = named_tags(split_words(record.caption)), record.explanation
+        assert [mention.tag for mention in named] == list(record.concepts)
+        assert set(record.concepts) <= {*steps.kept, *steps.added} <= record.tags.keys()
+        assert not set(record.concepts) & set(steps.dropped)
+
+
+def test_a_page_and_a_blank_get_a_reason_and_no_invented_sentence(captioner):
+    page = Image.new("RGB", (400, 400), "white")
+    text = "\n".join(f"Line {n} of a letter about nothing much at all" for n in range(18))
+    ImageDraw.Draw(page).text((12, 12), text, "black", ImageFont.load_default(16))
+    records = captioner.caption([page, Image.new("RGB", (300, 300))])
+    assert [record.caption for record in records] == [
+        "Not described: not a photograph from above.",
+        "Not described: blank.",
+    ]
+    assert [(r.in_domain, r.confidence, r.tags) for r in records] == [(False, 0, {})] * 2
+
+
+def test_a_border_or_a_watermark_leaves_an_image_in_domain(captioner):
+    marked = Image.open(EXAMPLE).convert("RGB")
+    framed = ImageOps.expand(marked, 60, "white")
+    ImageDraw.Draw(marked).text((20, 180), "SAMPLE 2026", "white", ImageFont.load_default(48))
+    for record in captioner.caption([framed, marked]):
+        assert {"trees", "forest"} & set(record.concepts)
+
+
+def test_farmland_is_farmland_and_has_no_golf_course(captioner, real_rasters, tmp_path):
+    scene = real_rasters / "naip_farmland_rgbn8.tif"
+    crsr.map_scenes(scene, tmp_path / "a.gpkg", captioner=captioner)
+    captions = crsr.Layer.open(tmp_path / "a.gpkg").tiles["caption"].to_pylist()
+    assert not any("golf" in caption for caption in captions)
+    assert np.mean(["cropland" in caption.lower() for caption in captions]) > 0.6
+
+
+def test_the_benchmark_model_tags_stored_vectors_as_it_tags_images():
+    model = crsr.Captioner.load("benchmark")
+    (record,) = model.caption(EXAMPLE)
+    names, chances = model.tag_embeddings(record.embedding[None])
+    assert chances[0, names.index("trees")] == pytest.approx(record.tags["trees"], abs=1e-3)
+    with pytest.raises(crsr.UsageError, match="cannot tell tags"):
+        crsr.Captioner.load().tag_embeddings(record.embedding[None])

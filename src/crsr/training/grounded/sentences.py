@@ -26,7 +26,7 @@ _LINKS = """
 LINKS = frozenset(_LINKS.split())
 # A frame that was written only once may be a slip.
 FEWEST_USES = 2
-# These are right only for the things that they were written with: "among grass", not "among a road".
+# These suit only the things that they were written with: "among grass", but not "among a road".
 _FRAGILE = re.compile(r"(among|between) <one>(?! and| ,)|> of <|lies? across")
 
 
