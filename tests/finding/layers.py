@@ -25,6 +25,8 @@ LEGEND = {
     "W": {"lake": 0.99},
     "<": {"lake": 0.99, "grass": 0.99},
     "'": {"lake": 0.99, "houses": 0.99},
+    "s": {"river": 0.99},  # A stream, of which no cell has any share.
+    ",": {"river": 0.99},  # One that takes a quarter of its cells.
     "N": {"grass": 0.99},  # Grass to the model, but its vectors differ: a thing to teach.
     "?": {},  # Out of domain.
 }
@@ -34,7 +36,10 @@ def cover_of(letter):
     cover = np.zeros((CELLS, CELLS), int) + COVERS.index("buildings" if letter in "HT" else "grass")
     water = {"W": np.s_[:], "<": np.s_[:, :3], "'": np.s_[:2, :3]}.get(letter, np.s_[:0])
     cover[water] = COVERS.index("water")
-    return (255 * np.eye(len(COVERS), dtype=np.uint8)[cover]).ravel()
+    levels = 255 * np.eye(len(COVERS), dtype=np.uint8)[cover]
+    if letter == ",":
+        levels[0, :, :3] = 64, 0, 191
+    return levels.ravel()
 
 
 def tags_of(letter):

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from crsr import InputError, UnknownThing, UsageError, find
+from crsr import InputError, UnknownThing, UsageError, find, summarise
 from tests.fakes import FakeCaptioner
 from tests.finding.layers import make_layer, scene
+from tests.maps.scenes import read_frame
 
 
 @pytest.fixture
@@ -52,10 +53,12 @@ def test_a_borderline_tile_beside_sure_ones_joins_their_region(tmp_path):
     assert find(layer, "boats").rows.tolist() == [0, 1, 2, 5, 6]
 
 
-def test_a_cover_that_fills_no_cell_is_still_found(layer):
-    found = find(layer, "trees")
-    assert (found.outlined, len(found.regions)) == (False, 1)
-    assert "too small" in " ".join(found.notes)
+def test_a_stream_never_counts_as_whole_tiles_of_water(tmp_path):
+    unseen = make_layer(tmp_path / "a.gpkg", scene("ss."))
+    assert not (water := find(unseen, "water")).regions and "2 tiles" in water.notes[0]
+    assert "area of the tiles" in str(find(unseen, "streams"))
+    faint = find(make_layer(tmp_path / "b.gpkg", scene(",,."), seed=1), "water")
+    assert faint.area_ha == pytest.approx(2 / 7, rel=0.01) and "rough" in faint.notes[0]
 
 
 def test_unknown_words_name_the_nearest_tags_and_the_ways_on(layer):
@@ -104,3 +107,10 @@ def test_a_layer_with_no_arrays_gets_whole_tiles_from_its_vectors(tmp_path):
     found = find(layer, "water", captioner=Tagger(water))
     assert (found.rows.tolist(), found.outlined) == ([0, 1], False)
     assert "map the scenes again" in found.notes[0]
+
+
+def test_a_layer_emptied_in_an_editor_has_nothing_in_it(layer):
+    read_frame(layer.path)[:0].to_file(layer.path)
+    found = find(layer.path, "water")
+    assert (len(found.regions), found.regions.rows(), len(found.mark_next)) == (0, [], 0)
+    assert not summarise(layer.path).covers

@@ -46,7 +46,6 @@ def outline(found: NDArray[np.bool_], query: Query | None, layer: Layer) -> Outl
         note = f"The layer does not say where in a tile this lies; {remedy}."
         return Outline(whole_tiles(found), False, (note,))
 
-    least = 255 * (LEAST_WATER if names == ["water"] else LEAST_SHARE)
     affordable = min(_FINEST_SIDE, int(np.sqrt(_MOST_CELLS / len(found))))
     halved = covers.side % 2 == 0 and affordable < covers.side
     side, rows = covers.side // (1 + halved), np.flatnonzero(found)
@@ -57,16 +56,21 @@ def outline(found: NDArray[np.bool_], query: Query | None, layer: Layer) -> Outl
         ]
     )
 
+    peaks, notes = levels.reshape(len(rows), -1).max(axis=1), []
+    least = 255 * (LEAST_WATER if names == ["water"] else LEAST_SHARE)
+    if not peaks.any() and not set(names).issuperset(query.clauses[0].tags):
+        # A stream is worth showing by its tiles. As an amount of water, their area would mislead.
+        return Outline(whole_tiles(found), False, ("It is too small or scattered to outline.",))
+    if 0 < peaks.max() <= least:
+        least = peaks.max() / 2
+        notes.append("It is too small or scattered to outline well, so its area is rough.")
+
     def margins(some: Ints) -> Values:
         return levels[np.searchsorted(rows, some)] - np.float32(least)
 
-    has_outline = levels.reshape(len(rows), -1).max(axis=1) > least
-    if not has_outline.any():  # It is there all the same, as a stream or a few trees may be.
-        return Outline(whole_tiles(found), False, ("It is too small or scattered to outline.",))
-    notes = []
-    if left_out := np.count_nonzero(~has_outline):
-        tiles = "1 more tile holds" if left_out == 1 else f"{left_out:,} more tiles hold"
-        notes.append(f"{tiles} some that is too small or scattered to outline.")
+    if left_out := int(np.count_nonzero(peaks <= least)):
+        tiles = f"{left_out:,} tile{'s' * (left_out != 1)}"
+        notes.append(f"Left out: {tiles} with some that is too small or scattered to outline.")
     if "buildings" in query.clauses[0].tags:
         notes.append("The outlines are those of built-up land: roofs, roads and paving.")
     field = Field(found, margins, -least, side, max(1, affordable // side))

@@ -23,7 +23,7 @@ from crsr.text.naming import IMPLIES
 if TYPE_CHECKING:
     from crsr.inference.captioner import Captioner
 
-SURE = 0.75
+SURE = 0.9
 """A thing is named, unasked, only if one of its tiles has this probability."""
 
 _MOST_THINGS = 8
