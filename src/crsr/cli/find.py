@@ -120,9 +120,9 @@ def _csv(found: "Findings") -> Iterator[str]:
     from crsr.finding.findings import COLUMNS
 
     names = [column.name for column in COLUMNS]
-    rows = ([*(getattr(r, name) for name in names), *r.bounds] for r in found.regions)
-    for cells in ([*names, "west", "south", "east", "north"], *rows):
-        yield csv_line(cells).removesuffix("\n")
+    yield csv_line([*names, "west", "south", "east", "north"]).rstrip()
+    for region in found.regions:
+        yield csv_line([*(getattr(region, name) for name in names), *region.bounds]).rstrip()
 
 
 _LINES = {"text": _text, "jsonl": _jsonl, "csv": _csv}

@@ -63,7 +63,7 @@ class Tags:
         levels = np.zeros(len(self.levels), np.uint8)
         for name in set(names).intersection(self.names):
             np.maximum(levels, self.levels[:, self.names.index(name)], out=levels)
-        return levels / np.float32(255)
+        return np.asarray(levels / np.float32(255), np.float32)
 
 
 _FROM_VECTORS = WeakKeyDictionary[Layer, Tags]()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crsr.errors import CrsrError, InputError, UsageError
 from crsr.finding.decision import THRESHOLD, probabilities_of
@@ -18,7 +19,7 @@ from crsr.finding.marks import Examples, marks_of
 from crsr.finding.odds import chance, log_odds
 from crsr.finding.outlines import outline
 from crsr.finding.painting import Values
-from crsr.finding.query import Query, UnknownThing, nearest_tags, parse_query, title_of
+from crsr.finding.query import UnknownThing, nearest_tags, parse_query, title_of
 from crsr.finding.regions import Regions
 from crsr.maps.layer import Layer
 from crsr.maps.search import captioner_for, check_words
@@ -72,43 +73,27 @@ def find(
         lesson.check_reads(layer, captioner)
     marks = marks_of({} if examples is None else examples, layer)
 
-    tags = None
-    try:
-        tags = Tags.of(layer, captioner)
-    except InputError:
-        if lesson.tags if lesson else not len(marks):  # Otherwise the vectors are enough.
-            raise
+    tags = _tags_of(layer, captioner, needed=bool(lesson.tags if lesson else not marks))
     query = parse_query(words, tags.names) if tags else None
-    if tags and not (query or lesson or len(marks)):
+    if tags and not (query or lesson or marks):
         raise _unknown(words, layer, tags, captioner)
     name, notes = (query.name, [*query.notes]) if query else (words, [])
 
-    described, taught = described_tiles(layer), None
-    if len(marks):
-        known = lesson or (query and replace(Lesson.blank(name, layer), tags=name))
+    taught = None
+    if marks:
+        known = lesson or (replace(Lesson.blank(name, layer), tags=name) if query else None)
         start = (known, _odds_of(known, layer, tags)) if known else None
-        # Marks can teach ground that the model cannot describe, such as a coarse scene.
-        beyond = not described[marks.rows[marks.matches]].all() or bool(
-            lesson and lesson.beyond_domain
-        )
-        taught = learn(layer, name, marks, described | beyond, tags, start)
-        lesson = replace(taught.lesson, beyond_domain=beyond)
+        taught = learn(layer, name, marks, tags, start)
+        lesson = taught.lesson
         notes += _on_the_start(lesson, known)
+    searched = described_tiles(layer) | bool(lesson and lesson.beyond_domain)
     if lesson:
-        described = described | lesson.beyond_domain
-        chances = chance(_odds_of(lesson, layer, tags))
+        chances = chance(_odds_of(lesson, layer, tags)) * searched
     else:
         assert query and tags
-        chances = probabilities_of(query, tags, Ground.of(layer))
-    chances *= described
+        chances = probabilities_of(query, tags, Ground.of(layer)) * searched
     chances[marks.rows] = marks.matches
-    if not described.all():
-        notes.append(
-            f"{np.count_nonzero(~described):,} of the {len(layer):,} tiles are out of the model's "
-            "domain, and were not searched."
-        )
-
-    notes += _near_misses(chances, threshold)
+    notes += [*_not_searched(searched), *_near_misses(chances, threshold)]
 
     # A thing that was taught anew need not be made of the cover that its name suggests.
     shaped = query if lesson is None or lesson.tags == name else None
@@ -140,6 +125,15 @@ def _checked(words: str) -> str:
     return words
 
 
+def _tags_of(layer: Layer, captioner: "Captioner | None", *, needed: bool) -> Tags | None:
+    try:
+        return Tags.of(layer, captioner)
+    except InputError:
+        if needed:
+            raise
+        return None
+
+
 def _unknown(words: str, layer: Layer, tags: Tags, captioner: "Captioner | None") -> UnknownThing:
     check_words(words)
     with suppress(CrsrError):  # With no model at hand, spelling alone suggests tags.
@@ -151,13 +145,20 @@ def _unknown(words: str, layer: Layer, tags: Tags, captioner: "Captioner | None"
 def _odds_of(lesson: Lesson, layer: Layer, tags: Tags | None) -> Values:
     odds = lesson.own_log_odds(layer)
     if lesson.tags is not None:
-        query: Query | None = tags and parse_query(lesson.tags, tags.names)
+        query = parse_query(lesson.tags, tags.names) if tags else None
         if not (tags and query):
             raise InputError(
                 layer.path, f"lacks the tag {lesson.tags!r}, which the lesson corrects"
             )
         odds += log_odds(probabilities_of(query, tags, Ground.of(layer)))
     return odds
+
+
+def _not_searched(searched: NDArray[np.bool_]) -> list[str]:
+    if searched.all():
+        return []
+    counts = f"{np.count_nonzero(~searched):,} of the {len(searched):,} tiles"
+    return [f"Not searched: {counts}, as out of the model's domain."]
 
 
 def _near_misses(chances: Values, threshold: float) -> list[str]:

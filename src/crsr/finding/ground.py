@@ -158,7 +158,7 @@ def _survey(layer: Layer) -> Ground:
 
 def _scene_numbers(layer: Layer) -> Ints:
     sources = layer.column("source").cast("string").fill_null("").combine_chunks()
-    numbers = pc.dictionary_encode(sources).indices.to_numpy()
+    numbers: Ints = pc.dictionary_encode(sources).indices.to_numpy()
     _, firsts = np.unique(numbers, return_index=True)
     dates = layer.column("date", "date").take(firsts)
     ranks: Ints = np.argsort(pc.array_sort_indices(dates, order="descending").to_numpy())

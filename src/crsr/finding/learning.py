@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crsr.errors import UsageError
 from crsr.finding.arrays import Ints
-from crsr.finding.evidence import Tags, vectors_of
+from crsr.finding.evidence import Tags, described_tiles, vectors_of
 from crsr.finding.lesson import Lesson
 from crsr.finding.marks import Marks
 from crsr.finding.odds import log_odds
@@ -31,7 +30,6 @@ def learn(
     layer: Layer,
     name: str,
     marks: Marks,
-    usable: NDArray[np.bool_],
     tags: Tags | None,
     known: tuple[Lesson, Values] | None,
 ) -> Taught:
@@ -41,7 +39,6 @@ def learn(
         layer: The layer that was marked.
         name: The user's words for the thing.
         marks: At least one.
-        usable: For each tile, whether it may stand for the layer.
         tags: The layer's, if it has any.
         known: What the name already means, and its log-odds in every tile.
 
@@ -51,7 +48,10 @@ def learn(
     if known is None and not marks.matches.any():
         raise UsageError(f"every mark is a no; mark some tiles that do hold {name!r}")
     yes, no = (_spaced(marks.rows[marks.matches == kind], _MOST_MARKS) for kind in (True, False))
-    unmarked = usable.copy()
+    # Marks can teach ground that the model cannot describe, such as a coarse scene.
+    described = described_tiles(layer)
+    beyond = not described[yes].all() or bool(known and known[0].beyond_domain)
+    unmarked = described | beyond
     unmarked[marks.rows] = False
     rows = np.r_[yes, no, _spaced(np.flatnonzero(unmarked), _SAMPLE)]
     blank = Lesson.blank(name, layer)
@@ -60,7 +60,8 @@ def learn(
     else:
         starts = list(_tag_starts(blank, tags, rows, len(marks))) if tags else []
     marked, sample = np.split(vectors_of(layer, rows), [len(yes) + len(no)])
-    return teach(blank, marked, np.arange(len(marked)) < len(yes), sample, starts)
+    taught = teach(blank, marked, np.arange(len(marked)) < len(yes), sample, starts)
+    return replace(taught, lesson=replace(taught.lesson, beyond_domain=beyond))
 
 
 def describe_quality(taught: Taught, marks: Marks) -> str:

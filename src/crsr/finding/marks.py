@@ -163,7 +163,7 @@ def _by_place(shapes: Shapes, layer: Layer) -> tuple[Ints, Ints]:
 def _marked_by(mark: shapely.Geometry, rows: Ints, layer: Layer, ground: Ground) -> Ints:
     tiles = shapely.make_valid(layer.polygons(rows))
     meets = shapely.dwithin(tiles, mark, ground.gap)
-    rows, tiles = rows[meets], tiles[meets]
+    rows, tiles = np.extract(meets, rows), tiles[meets]
     if not len(rows):
         return rows
     if shapely.get_dimensions(mark) == 0:  # Of overlapping tiles, the one that shows it best.
@@ -175,7 +175,7 @@ def _marked_by(mark: shapely.Geometry, rows: Ints, layer: Layer, ground: Ground)
         least = _LEAST_OVERLAP * amounts.max()
         if not least and shapely.area(tiles).any():  # It only borders them.
             return rows[:0]
-    return rows[amounts >= least]
+    return np.extract(amounts >= least, rows)
 
 
 def _settled(rows: Ints, matches: NDArray[np.bool_], path: Path, layer: Layer) -> Marks:

@@ -134,7 +134,8 @@ class Regions(Sequence[Region]):
         for patches, first, own in zip(self._patches, self._firsts, by_sheet, strict=False):
             if len(own):
                 self._shapes[own] = shapely.orient_polygons(patches.trace(own - first))
-        return self._shapes[pieces]
+        shapes: Shapes = self._shapes[pieces]
+        return shapes
 
     def _touching(self, outlines: Ints) -> tuple[Ints, Ints]:
         """The pieces that touch one of another outline, and the group, from 0, that each is in."""
@@ -165,5 +166,6 @@ def _unions(shapes: Shapes, groups: Ints, gap: float) -> Shapes:
     unions = np.array([shapely.union_all(some) for some in members], object)
     closed = shapely.buffer(unions, -gap, join_style="mitre")
     firsts = shapes[order][np.unique(groups[order], return_index=True)[1]]
-    result: Shapes = np.where(shapely.is_empty(closed), firsts, closed)  # Points have no inside.
-    return shapely.orient_polygons(result)
+    result = np.where(shapely.is_empty(closed), firsts, closed)  # Points have no inside.
+    oriented: Shapes = shapely.orient_polygons(result)
+    return oriented

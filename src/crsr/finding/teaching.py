@@ -74,7 +74,7 @@ def teach(
     spread = max(spread, float(scores.std()) / 2, 1e-3)
     scores, blend = scores / spread, blend / spread
 
-    options = [(start, _PER_SCORE_WITH_START * matches.any(), 0.0) for start in starts]
+    options = [(start, _PER_SCORE_WITH_START if matches.any() else 0.0, 0.0) for start in starts]
     if matches.any():
         nothing = Start(blank, np.zeros(len(vectors), np.float32), 0)
         options.append((nothing, _PER_SCORE, _offset(scores[:count], matches, scores[count:])))
@@ -170,7 +170,7 @@ def _correct(kernel: Values, odds: Values, matches: NDArray[np.bool_]) -> tuple[
         held_out = fitted - pulls * np.diag(prior @ inverse) / np.diag(inverse)
         results.append((evidence, variance * pulls, held_out))
     _, blend, held_out = max(results, key=lambda result: result[0])
-    return blend, held_out
+    return blend.astype(np.float32), held_out
 
 
 def _expected_f1(chances: Values, judged: NDArray[np.bool_], matches: NDArray[np.bool_]) -> float:
