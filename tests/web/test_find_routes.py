@@ -50,6 +50,7 @@ def test_only_what_was_found_is_lit_and_a_cover_is_lit_within_its_tile(tmp_path,
     points = red, blue - quarter, blue + quarter
     alphas = [pixel_at(client, point, "found", q="water")[3] for point in points]
     assert alphas == [SHADED, CLEAR, SHADED]
+    assert pixel_at(client, ask(client, "water")["regions"][0]["pin"], "found", q="water")[3] == 0
 
 
 def test_a_match_is_drawn_only_over_its_own_scene(tmp_path):

@@ -45,14 +45,17 @@ class Answer:
         """Round each region's tiles."""
 
     def outlines_in(self, box: Box) -> Shapes:
-        """The regions that may reach into a box of the plane. Each is traced when first seen."""
-        near = overlapping(self.boxes, box).tolist()
+        """The regions that may reach into a box of the plane."""
+        return self.outlines(overlapping(self.boxes, box).tolist())
+
+    def outlines(self, numbers: list[int]) -> Shapes:
+        """Regions in the plane. Each is traced when it is first asked for."""
         with self._tracing:
-            new = [number for number in near if number not in self._outlines]
+            new = [number for number in numbers if number not in self._outlines]
             shapes = np.array([self.findings.regions[number].polygon for number in new], object)
             scenes = self._scene_of[[self.rows[number][0] for number in new]]
             self._outlines.update(zip(new, self._plane.place(shapes, scenes), strict=True))
-            return np.array([self._outlines[number] for number in near], object)
+            return np.array([self._outlines[number] for number in numbers], object)
 
     def write(self, path: Path) -> None:
         with self._tracing:

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import numpy as np
+import shapely
 from fastapi import APIRouter, Response
 
 from crsr.errors import UsageError
@@ -15,8 +16,11 @@ from crsr.web.answers import Answer, name_of
 from crsr.web.exports import attachment, write_marks
 from crsr.web.layer_view import LayerView
 from crsr.web.parameters import Threshold, Top, Words
+from crsr.web.plane import centres_of
 
 _LISTED_REGIONS = 100
+_PINNED = 10
+_MOST_TRACED_TILES = 2000  # Tracing a larger region would keep the answer waiting.
 _TO_JUDGE = 3
 
 
@@ -88,9 +92,16 @@ def _region(answer: Answer, number: int, view: LayerView, top: int | None) -> di
     regions, rows = answer.findings.regions, answer.rows[number]
     heights = view.stack.heights(view.stack.of_tile[rows], top)
     rows = rows[heights == heights.max()]
-    row = int(rows[answer.findings.probabilities[rows].argmax()])
+    row, pin = int(rows[answer.findings.probabilities[rows].argmax()]), None
+    if answer.findings.outlined and number < _PINNED and len(rows) <= _MOST_TRACED_TILES:
+        # The surest tile may hold only a sliver of an outline, so one well inside is shown.
+        inside = shapely.get_coordinates(shapely.point_on_surface(answer.outlines([number])))
+        if len(inside):
+            pin = inside[0].tolist()
+            row = int(rows[np.hypot(*(centres_of(view.plane.boxes[rows]) - pin).T).argmin()])
     return {
         "tile": view.place(row),
+        "pin": pin,
         "box": np.nan_to_num(answer.boxes[number]).tolist(),
         "probability": float(regions.probabilities[number]),
         "area": _hectares(float(regions.areas_ha[number])),

@@ -85,7 +85,8 @@ def _swatches_of(layer: Layer, style: Style) -> Rows:
         return np.zeros(len(layer), np.intp)
     values = pc.dictionary_encode(layer.tiles[style.column].combine_chunks(), "encode")
     swatches = np.array(style.swatches_of(pa.table({style.column: values.dictionary})), np.intp)
-    return swatches[values.indices.to_numpy()]
+    indices: Rows = values.indices.to_numpy()
+    return swatches[indices]
 
 
 def _differs_nearby(values: NDArray[Any], reach: int) -> NDArray[np.bool_]:

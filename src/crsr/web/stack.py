@@ -34,7 +34,7 @@ class Stack:
             for name, date in zip(distinct_names(sources.names), dates.to_pylist(), strict=True)
         ]
 
-    def heights(self, scenes: Rows, top: int | None) -> Rows:
+    def heights(self, scenes: NDArray[np.integer], top: int | None) -> Rows:
         return np.where(scenes == top, len(self.names), self._heights[scenes])
 
     def scenes_in(self, box: Box, top: int | None) -> list[int]:

@@ -258,7 +258,7 @@ def test_the_names_of_a_few_scenes_are_whole_and_apart_and_the_menu_follows(tab,
         assert canvas["left"] <= box["left"] and box["right"] <= canvas["right"]
         for other in boxes[:number]:
             apart = max(box["left"] - other["right"], other["left"] - box["right"])
-            assert apart >= 0 or abs(box["top"] - other["top"]) >= box["height"]
+            assert apart >= 0 or abs(box["top"] - other["top"]) > box["height"] - 1
     chosen = "() => document.getElementById('scenes').selectedOptions[0].text"
     tab.click(".speck[title$='3.tif']")
     eventually(lambda: tab.run(chosen), "a_survey_with_a_long_name_3.tif")

@@ -27,7 +27,9 @@ function showSummary({ paragraph, covers, things }, concepts) {
   const bars = covers.map(({ title, share, colour }) =>
     Object.assign(patch(colour, share), { title: `${title} ${percent(share)}` }));
   byId("covers").replaceChildren(...bars);
-  byId("suggestions").replaceChildren(...(things.length ? things : concepts).map((words) => chip(words)));
+  const named = covers.filter(({ title, share }) => share >= 0.01 && !title.startsWith("other")).map(({ title }) => title);
+  named.push(...things);
+  byId("suggestions").replaceChildren(...(named.length ? named : concepts).map((words) => chip(words)));
 }
 
 function legendLine({ title, colour, tiles, query }) {

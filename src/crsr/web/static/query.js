@@ -33,7 +33,7 @@ export function startQuery(layer, map, limits) {
   const [showPins, showOutlines, showMarks] = [map.group(), map.group(), map.group()];
   const sceneOf = (tile) => (layer.scenes > 1 ? tile.scene_name : "");
 
-  /** Each entry has a `tile`, and may have a `box` of its own, a `title` and `is_hidden`. */
+  /** Each entry has a `tile`, and may have a `box` and a `pin` of its own, a `title` and `is_hidden`. */
   function showList(entries) {
     const open = ({ tile, box }) => () => map.open(tile, box ?? tile.box);
     const facts = (entry) => sceneOf(entry.tile) + (entry.is_hidden ? " · under another scene" : "");
@@ -42,7 +42,7 @@ export function startQuery(layer, map, limits) {
     showPins(entries.slice(0, NUMBERED).flatMap((entry, index) => {
       if (entry.is_hidden || !entry.tile.box) return [];
       const pin = text("span", `rank pin${state.nearest ? " unsure" : ""}`, String(index + 1));
-      return map.marker(entry.tile.box.slice(0, 2), pin, open(entry), { zIndexOffset: 1000 * (NUMBERED - index) });
+      return map.marker(entry.pin ?? entry.tile.box.slice(0, 2), pin, open(entry), { zIndexOffset: 1000 * (NUMBERED - index) });
     }));
     showOutlines(entries.filter((entry) => entry.tile.outline && !entry.is_hidden).reverse().map((entry) =>
       map.outline(entry.tile.outline, RANKED).on("click", open(entry))));

@@ -25,9 +25,10 @@ export class Sheet extends L.Evented {
     const dropOlder = (kept) => this.layers.splice(0, this.layers.length - kept).forEach((old) => old.remove());
     if (!url) return dropOlder(0);
     const layer = L.tileLayer(url, this.options);
-    layer.on("tileerror", ({ tile }) => url === this.url && this.fail(tile.src));
+    const isLatest = () => layer === this.layers.at(-1);
+    layer.on("tileerror", ({ tile }) => isLatest() && this.fail(tile.src));
     layer.on("load", () => {
-      if (url !== this.url) return;
+      if (!isLatest()) return;
       dropOlder(1);
       this.fire("load");
     });
