@@ -30,7 +30,7 @@ def open_upload(data: bytes, name: str, cleanup: ExitStack) -> Dataset:
         file = cleanup.enter_context(MemoryFile(data))
     dataset = _open_self_contained(file.name, name, _UPLOAD_DRIVERS)
     cleanup.callback(dataset.close)
-    # Reading a block takes several times its size, which matters where one strip is the whole image.
+    # Reading a block takes several times its size, and one strip may be the whole image.
     decoded = sum(
         max(math.prod(dataset.shape), 4 * math.prod(block)) * _bytes_per_value(dtype)
         for block, dtype in zip(dataset.block_shapes, dataset.dtypes, strict=True)
