@@ -17,6 +17,7 @@ notebook.renderers.append(
 )
 
 if TYPE_CHECKING:
+    from crsr.change.compare import map_change as map_change
     from crsr.datasets.auditing import audit as audit
     from crsr.datasets.reading import read_dataset as read_dataset
     from crsr.evaluation.evaluate import evaluate as evaluate
@@ -53,6 +54,7 @@ _HOMES = {
     "evaluate": "evaluation.evaluate",
     "find": "finding.find",
     "find_images": "imagery.finding",
+    "map_change": "change.compare",
     "map_scenes": "maps.mapping",
     "read_dataset": "datasets.reading",
     "search": "maps.search",

@@ -19,6 +19,7 @@ COMMANDS = {
     "search": "find a layer's tiles by describing them",
     "report": "write a layer as one page to send to a colleague",
     "find": "find every region that holds a thing, and measure it",
+    "change": "say what changed between two dates",
     "serve": "open the browser page and its JSON API",
     "train": "train a model on captioned images",
     "evaluate": "score a model or a predictions file",

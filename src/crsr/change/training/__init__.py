@@ -1,0 +1,1 @@
+"""Fitting the weights of the change score: `python -m crsr.change.training`."""
