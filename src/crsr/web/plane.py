@@ -100,8 +100,8 @@ class Plane:
         """The rows of the tiles at a point, the one best centred on it first."""
         rows = overlapping(self.boxes, (x, y, x, y))
         rows = rows[shapely.intersects_xy(self.outlines(rows), x, y)]
-        order: Rows = np.argsort(np.hypot(*(centres_of(self.boxes[rows]) - (x, y)).T))
-        return rows[order]
+        rows = rows[np.argsort(np.hypot(*(centres_of(self.boxes[rows]) - (x, y)).T))]
+        return np.asarray(rows, np.intp)
 
 
 def overlapping(boxes: Floats, box: Box) -> Rows:
