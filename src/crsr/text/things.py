@@ -51,7 +51,8 @@ KINDS = {
     "road": ("highway",),
 }
 
-# Beside one of these, the first would add nothing or mislead: parked airplanes are on an apron.
+# Unless it is more of a main thing than one of these, the first would add nothing, or mislead:
+# parked airplanes are on an apron.
 REDUNDANT = {
     "water": ("harbor",),
     "bare_ground": ("desert",),

@@ -45,10 +45,8 @@ Views = tuple[Tensor, Tensor]
 """Embeddings and summaries."""
 
 
-def domain_part(
-    clip: TunedClip, inside: Views, outside: Views | None = None, share: float = REJECTED_SHARE
-) -> Part:
-    """Judges that let in all but `share` of `inside`. The probe needs pictures from `outside`."""
+def domain_part(clip: TunedClip, inside: Views, outside: Views | None = None) -> Part:
+    """Judges that let in nearly all of `inside`. The probe needs pictures from `outside`."""
     aerial, other = (clip.embed(texts).T.numpy() for texts in (AERIAL, OTHER))
     probe, intercept = np.zeros(inside[1].shape[1]), 1.0
     if outside:
@@ -56,16 +54,16 @@ def domain_part(
         is_inside = np.arange(len(inputs)) < len(inputs) - len(outside[1])
         probe, intercept = fit_logistic(inputs, is_inside, penalty=30)
     judges = {"probe": probe.astype(np.float32), "aerial_prompts": aerial, "other_prompts": other}
-    thresholds = np.array([-intercept, _lowest(judges, inside, share)[1]], np.float32)
+    thresholds = np.array([-intercept, _lowest(judges, inside, REJECTED_SHARE)[1]], np.float32)
     tensors = judges | {"thresholds": thresholds}
     examples = [rows[:1].repeat(3, 1).float() for rows in inside]
     graph = exported(DomainJudges(tensors), DomainJudges.forward, examples, [[0], [0]])
     return Part(tensors, {"judge": graph})
 
 
-def widened(part: Part, inside: Views) -> Part:
-    """An adapted model's judges: the domain only grows, to take in the new images."""
-    lowest = _lowest(part.tensors, inside, ADAPTED_SHARE)
+def widened(part: Part, inside: Views, share: float = ADAPTED_SHARE) -> Part:
+    """The judges with a domain that has only grown, to take in all but `share` of `inside`."""
+    lowest = _lowest(part.tensors, inside, share)
     thresholds = np.minimum(part.tensors["thresholds"], lowest)
     return Part(part.tensors | {"thresholds": thresholds}, part.graphs)
 

@@ -22,7 +22,7 @@ from crsr.inference.folder import ModelFolder, Part
 from crsr.inference.manifest import ENCODER, Manifest
 from crsr.networks.devices import device_named
 from crsr.training.cover.stage import cover_part
-from crsr.training.domain import domain_part
+from crsr.training.domain import domain_part, widened
 from crsr.training.encoder.projection import refit_projection
 from crsr.training.encoder.tuned import TunedClip
 from crsr.training.grounded.stage import calibrated, grounded_part
@@ -43,8 +43,6 @@ SETTINGS = {
     "schedule": {"epochs": 12, "refinement_loss": 0, "swap_words": 0, "hide_words": 0},
     "decoding": {"beams": 3, "rerank": False},
 }
-# Real tiles that the judge by language may turn away. Its mistakes are flat water and snow.
-REJECTED_SHARE = 0.0005
 
 
 class Data(NamedTuple):
@@ -95,7 +93,9 @@ def model_from_tiles(
 
     inside = clip.encode([tile.view(n % 2) for n, tile in enumerate(data.labelled)])
     outside = clip.encode([tile.view(n) for tile in data.not_overhead for n in (0, 1)])
-    domain = domain_part(clip, inside, outside, REJECTED_SHARE)
+    # Unseen places lie nearer the boundary than those that the probe was fitted to.
+    unseen = clip.encode([tile.view(n) for tile in data.validation for n in (0, 1)])
+    domain = widened(domain_part(clip, inside, outside), unseen, share=0)
 
     config = with_settings(parent.manifest.config, SETTINGS)
     grounded, decoder_log = grounded_part(clip, data.labelled, data.validation, names, config, seed)

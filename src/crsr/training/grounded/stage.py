@@ -44,10 +44,14 @@ from crsr.training.tags.tiles import Tile
 
 log = logging.getLogger(__name__)
 
-# The captions of validation tiles must be this clean. Of the settings that are, the one that
-# names the most is taken.
-CLEAN = 0.98
-BARS, SUBJECT_BARS, MOST = np.arange(0.7, 0.96, 0.025), (0.5, 0.6, 0.7), 4
+# Of the settings that name this many true things in a validation caption, the one that is most
+# often clean and right is taken. Unseen imagery is harder, so caution is worth more than it shows.
+FEWEST_THINGS = 2.35
+BARS, SUBJECT_BARS, MOST = (
+    (0.7, 0.8, 0.9, 0.925, 0.95, 0.96, 0.97, 0.98, 0.99),
+    (0.5, 0.6, 0.7, 0.8),
+    4,
+)
 # The share of tiles that also teach a bare list, which is what is left when no frame fits.
 LISTED_SHARE = 0.05
 BACKGROUND = 6000
@@ -111,14 +115,14 @@ def calibrated(model: ModelFolder, validation: Sequence[Tile]) -> Part:
         sentences = (sentence_of(_as_list(said(refinement, f))) for f, _ in pairs)
         return [judge(split_words(s), t.labels) for s, (_, t) in zip(sentences, pairs, strict=True)]
 
-    def merit(refinement: Refinement) -> tuple[float, float]:
+    def merit(refinement: Refinement) -> tuple[bool, float]:
         clean, right, things = np.mean(
             [(v.clean, v.right, len(v.true)) for v in verdicts(refinement)], 0
         )
         log.debug("%s: clean %.3f, right %.3f, %.2f things", refinement, clean, right, things)
-        return min(clean, CLEAN), things
+        return things >= FEWEST_THINGS, clean + right
 
-    bars = product(BARS.round(3).tolist(), SUBJECT_BARS)
+    bars = product(BARS, SUBJECT_BARS)
     best = max((Refinement(names, sure, subject, MOST) for sure, subject in bars), key=merit)
     evidence = np.array([best.evidence(f.evidence["tags"], said(best, f)) for f, _ in pairs])
     confidence = fit_confidence(evidence, [verdict.right for verdict in verdicts(best)])

@@ -24,10 +24,12 @@ class Refinement:
     most: int
 
     def sure_things(self, tags: Tags) -> set[str]:
-        """Never empty: if nothing is sure, it has the best guess at the main thing."""
+        """If no main thing is sure, the best guess at one counts: a caption needs a subject."""
         bars = np.where(tags.main >= SUBJECT, self.sure_of_subject, self.sure)
-        chosen = np.flatnonzero(tags.present >= bars).tolist()
-        return {self.names[i] for i in chosen or [int(np.argmax(tags.main + tags.present))]}
+        chosen = tags.present >= bars
+        best = int(np.argmax(tags.main + ~chosen.any() * tags.present))
+        chosen[best] |= not chosen.any() or tags.main[chosen].sum() < tags.main[best]
+        return {self.names[index] for index in np.flatnonzero(chosen)}
 
     def to_say(self, tags: Tags, retrieved: Sequence[str]) -> list[str]:
         """The sure things that are most worth naming, each by its most exact name."""
@@ -37,10 +39,13 @@ class Refinement:
             for name, own in zip(self.names, worths, strict=True)
             if name in sure
         }
-        for wider, kinds in (*KINDS.items(), *REDUNDANT.items()):
+        for wider, kinds in KINDS.items():
             if wider in worth and (exact := [kind for kind in kinds if kind in worth]):
                 best = max(exact, key=worth.__getitem__)
                 worth[best] = max(worth[best], worth.pop(wider))
+        for extra, others in REDUNDANT.items():
+            if any(worth.get(other, -1) >= worth.get(extra, 0) for other in others):
+                worth.pop(extra, None)
         return sorted(worth, key=worth.__getitem__, reverse=True)[: self.most]
 
     def evidence(self, tags: Tags, said: Sequence[str]) -> list[float]:
