@@ -208,4 +208,6 @@ def test_sydney_is_scored_from_its_corrected_tokens(benchmark_data):
     result = evaluate(path, predictions=predictions)
     assert result.scores["bleu4"] == pytest.approx(1.0)
     assert "|images:58|" in result.signature
-    assert not result.warnings
+    assert result.warnings == (
+        "<predictions>: every caption is one of its image's own references.",
+    )

@@ -32,7 +32,7 @@ Batch = Sequence[tuple[int, int]]  # Tiles and their view numbers.
 class Recipe:
     views: int = 4
     """Of each labelled tile. One with only a public class is seen as it is."""
-    epochs: int = 6
+    epochs: int = 8
     partial_share: float = 0.25
     """How many tiles with only a public class an epoch draws, for each labelled one."""
     rare_share: float = 0.025
