@@ -27,6 +27,7 @@ LEGEND = {
     "'": {"lake": 0.99, "houses": 0.99},
     "s": {"river": 0.99},  # A stream, of which no cell has any share.
     ",": {"river": 0.99},  # One that takes a quarter of its cells.
+    "x": {"trees": 0.99},  # Shadows, which the cover takes for water.
     "N": {"grass": 0.99},  # Grass to the model, but its vectors differ: a thing to teach.
     "?": {},  # Out of domain.
 }
@@ -34,7 +35,9 @@ LEGEND = {
 
 def cover_of(letter):
     cover = np.zeros((CELLS, CELLS), int) + COVERS.index("buildings" if letter in "HT" else "grass")
-    water = {"W": np.s_[:], "<": np.s_[:, :3], "'": np.s_[:2, :3]}.get(letter, np.s_[:0])
+    water = {"W": np.s_[:], "x": np.s_[:], "<": np.s_[:, :3], "'": np.s_[:2, :3]}.get(
+        letter, np.s_[:0]
+    )
     cover[water] = COVERS.index("water")
     levels = 255 * np.eye(len(COVERS), dtype=np.uint8)[cover]
     if letter == ",":

@@ -46,3 +46,8 @@ def test_a_layer_with_no_arrays_or_no_crs_gets_what_can_be_said(tmp_path):
     assert str(summarise(bare)) == "The imagery covers 2.00 ha."
     unplaced = make_layer(tmp_path / "u.gpkg", scene("WW.."), crs=None, seed=1)
     assert str(summarise(unplaced)) == "It is about 50% water and 50% grass. Found in it: lake."
+
+
+def test_water_that_the_tags_do_not_bear_out_is_not_counted(tmp_path):
+    summary = summarise(make_layer(tmp_path / "t.gpkg", scene("Wx..")))
+    assert shares(summary) == {"grass": 0.5, "water": 0.25, "other": 0.25}

@@ -15,7 +15,8 @@ from crsr.finding.evidence import Covers, Tags, described_tiles
 from crsr.finding.ground import Ground
 from crsr.finding.measures import format_hectares
 from crsr.finding.outlines import whole_tiles
-from crsr.finding.query import BUILT_UP, title_of
+from crsr.finding.painting import Values
+from crsr.finding.query import BUILT_UP, BUILT_UP_TAGS, title_of
 from crsr.finding.regions import Regions
 from crsr.maps.layer import Layer
 from crsr.text.naming import IMPLIES
@@ -116,17 +117,31 @@ def summarise(
     else:  # Points have no area, so each counts alike.
         weights, whole = described * valid, float(valid.sum())
 
-    covers, things = list[Cover](), list[Thing]()
+    covers, tags = list[Cover](), None
+    with suppress(InputError):  # The layer has no tags.
+        tags = Tags.of(layer, captioner)
     if weights.any() and (grid := Covers.of(layer)):
-        means = grid.means()
-        parts = weights @ (means / np.maximum(means.sum(axis=1, keepdims=True), 1e-6))
+        parts = weights @ _shares(grid, tags, ground)
         for index in np.argsort(-parts, kind="stable"):
             share, area = float(parts[index] / weights.sum()), float(parts[index])
             covers.append(Cover(grid.names[index], share, area if is_measured else None))
-    with suppress(InputError):  # The layer has no tags.
-        things = _notable(Tags.of(layer, captioner), ground, {cover.name for cover in covers})
+    things = _notable(tags, ground, {cover.name for cover in covers}) if tags else []
     share = min(1.0, float(weights.sum() / whole)) if whole else 0.0
     return SceneSummary(total if is_measured else None, share, tuple(covers), tuple(things))
+
+
+def _shares(grid: Covers, tags: Tags | None, ground: Ground) -> Values:
+    """[tiles, covers], adding up to 1. Shadows pass for water and sand for paving, so those covers
+    count only in tiles where `find` would agree."""
+    means = grid.means()
+    if tags and "other" in grid.names:
+        for name, kinds in (("water", ("water",)), ("buildings", BUILT_UP_TAGS)):
+            if name in grid.names and name in tags.names:
+                doubted = in_context(tags.any_of(kinds), ground) < THRESHOLD
+                means[doubted, grid.names.index("other")] += means[doubted, grid.names.index(name)]
+                means[doubted, grid.names.index(name)] = 0
+    means /= np.maximum(means.sum(axis=1, keepdims=True), 1e-6)
+    return means
 
 
 def _notable(tags: Tags, ground: Ground, covers: set[str]) -> list[Thing]:
