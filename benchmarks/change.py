@@ -21,13 +21,14 @@ import rasterio
 from PIL import Image
 
 from crsr import Captioner, InputError, Layer, map_change, map_scenes
-from crsr.change.layers import CHANGED
-from crsr.change.training.fitting import CHANGED_SHARE, UNCHANGED_SHARE, area_under_curve
+from crsr.change.layers import CHANGED, CHANGED_SHARE
+from crsr.change.training.fitting import UNCHANGED_SHARE, area_under_curve
 from crsr.imagery.scene import Scene
 from crsr.imagery.tiling import why_indescribable
 
 
-def masks(source: Path, out: Path, captioner: Captioner) -> None:
+def masks(source: Path, out: Path, captioner: Captioner) -> tuple[np.ndarray, np.ndarray]:
+    """The chances of the scored tiles, and whether each changed."""
     options = {"tile_size": "128px", "overlap": 0.5, "captioner": captioner, "overwrite": True}
     names = sorted(path.name for path in (source / "label").iterdir())
     dates = ([source / date / name for name in names] for date in "AB")
@@ -54,6 +55,7 @@ def masks(source: Path, out: Path, captioner: Captioner) -> None:
         f"{(chances[same] >= CHANGED).sum()} of {same.sum()} unchanged",
         flush=True,
     )
+    return chances[changed | same], changed[changed | same]
 
 
 def write_copy(scene: Scene, copy: Path) -> None:
@@ -95,8 +97,11 @@ def main() -> None:
     years = sorted((args.sources / "naip_years").glob("*.tif"))
     with tempfile.TemporaryDirectory() as scratch:
         (out := args.keep or Path(scratch)).mkdir(exist_ok=True)
-        for source in ("levir", "dsifn") if "masks" in args.parts else ():
-            masks(args.sources / source, out, captioner)
+        if "masks" in args.parts:
+            both = [masks(args.sources / source, out, captioner) for source in ("levir", "dsifn")]
+            print(
+                f"both: AUC {area_under_curve(*map(np.concatenate, zip(*both, strict=True))):.3f}"
+            )
         for raster in sorted(args.rasters.glob("*.tif")) if "copies" in args.parts else ():
             with suppress(InputError), Scene.open(raster) as scene:  # Its bands may need naming.
                 if not why_indescribable(scene, scene.resolution_m):

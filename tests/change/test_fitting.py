@@ -13,7 +13,13 @@ def example(random, place, is_changed):
     shares = np.where(np.arange(49) < 10, float(is_changed), 0)
     after[:, 48:] += shares[:, None] * random.standard_normal((49, 48))
     cover = dict.fromkeys(COVERS, np.zeros(49))
-    return Example("made", place, Look(before, cover, {}), Look(after, cover, {}), shares)
+    return Example(
+        "cities" if place == "place 0" else "made",
+        place,
+        Look(before, cover, {}),
+        Look(after, cover, {}),
+        shares,
+    )
 
 
 def test_a_fitted_scorer_tells_change_from_season_and_survives_saving(tmp_path):

@@ -26,7 +26,7 @@ def test_a_sentence_names_what_came_and_went(before, after, expected):
 
 
 def test_what_is_unsure_at_either_date_is_left_out():
-    before, after = {"houses": 0.3, "trees": 0.7}, {"houses": 0.99, "runway": 0.9}
+    before, after = {"houses": 0.3, "trees": 0.7}, {"houses": 0.99, "road": 0.9}
     assert difference(before, after, KINDS) == ((), ())
 
 

@@ -19,6 +19,8 @@ class TwoDates(Picture):
     before: Picture
     ground: Mask = field(repr=False)
     """Where both dates have imagery."""
+    resolution_m: float
+    """Of the coarser date, or 0 if it is unknown."""
     area_ha: float | None
     """The ground that the tile stands for in a total."""
 
@@ -53,6 +55,7 @@ def made_alike(
         after.picture.reason,
         before=replace(before.picture, pixels=old),
         ground=ground,
+        resolution_m=max(resolutions),
         area_ha=area_ha,
     )
     return replace(

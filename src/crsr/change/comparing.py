@@ -83,7 +83,7 @@ class ChunkComparer(ChunkCaptioner):
         verdicts = []
         for n, pair in enumerate(pairs):
             reason = found[n].values["reason"] or found[count + n].values["reason"]
-            verdicts.append(judge(self._scorer, looks[count + n], looks[n], pair.ground, reason))
+            verdicts.append(judge(self._scorer, looks[count + n], looks[n], pair, reason))
         # Two captions of the same ground would differ only by chance, so it is captioned once.
         earlier = [
             count + n if verdict.change >= PERHAPS or verdict.reason else n

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from crsr.change.layers import CHANGED
+from crsr.change.alike import TwoDates
+from crsr.change.layers import CHANGED, CHANGED_SHARE
 from crsr.change.looks import Look, patch_shares
-from crsr.change.scoring import Scorer
+from crsr.change.scoring import COARSE_M, Scorer
 from crsr.change.wording import UNCHANGED, Difference, difference, sentence
-from crsr.imagery.picture import Mask
 from crsr.inference.engine import Floats
 
 # In order of precedence: houses on felled woodland are `built`.
@@ -34,8 +34,8 @@ class Verdict(NamedTuple):
     """Why the dates could not be compared."""
 
 
-def judge(scorer: Scorer, before: Look, after: Look, ground: Mask, reason: str | None) -> Verdict:
-    """`ground` is where both dates have imagery, and `reason` why one is out of domain."""
+def judge(scorer: Scorer, before: Look, after: Look, pair: TwoDates, reason: str | None) -> Verdict:
+    """`reason` is why one of the dates is out of domain."""
     hidden = {
         "under cloud": max(look.tags.get("cloud", 0) for look in (before, after)),
         "under snow": max(look.tags.get("snow", 0) for look in (before, after)),
@@ -43,13 +43,14 @@ def judge(scorer: Scorer, before: Look, after: Look, ground: Mask, reason: str |
     veil = max(hidden, key=hidden.__getitem__)
     if reason := reason or (veil if hidden[veil] >= _HIDDEN else None):
         return Verdict(0.0, f"Not compared: {reason}.", reason=reason)
-    weights = patch_shares(ground, after)
-    chance, patches = scorer(before, after, weights)
+    weights = patch_shares(pair.ground, after)
+    chance, patches = scorer(before, after, weights, is_coarse=pair.resolution_m >= COARSE_M)
     if (change := round(chance * (1 - hidden[veil]), 3)) < CHANGED:
         return Verdict(change, UNCHANGED)
     kinds = _kinds(before.cover, after.cover, patches * weights)
     tags, kind = difference(before.tags, after.tags, kinds), [*kinds, "other"][0]
-    return Verdict(change, sentence(tags), tags, kind, float((patches * weights).mean()))
+    share = max((patches * weights).mean(), CHANGED_SHARE * weights.mean())
+    return Verdict(change, sentence(tags), tags, kind, float(share))
 
 
 def _kinds(before: Mapping[str, Floats], after: Mapping[str, Floats], changed: Floats) -> list[str]:

@@ -13,6 +13,8 @@ from crsr.maps.styles import Style, Swatch
 CHANGED = 0.5
 """A tile is called changed from this probability on."""
 PERHAPS = 0.25
+CHANGED_SHARE = 0.1
+"""The least part of a tile whose change counts."""
 
 KINDS = {
     "built": "newly built on",

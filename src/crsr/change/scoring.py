@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from crsr.inference.captioner import Captioner
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
+COARSE_M = 7
+"""In pixels this large, new buildings move the tokens far less, and so are judged apart."""
 
 _LASTING_COVERS = ("buildings", "water", "trees")
 _NATURAL_COVERS = (("grass", "cropland", "bare_ground"), ("trees",), ("water",))
@@ -44,7 +46,7 @@ class Scorer:
     by_patch: Floats
     """The weights of `patch_evidence`, and an intercept."""
     by_tile: Floats
-    """Those of `tile_evidence`."""
+    """Those of `tile_evidence`: a row for fine imagery, and one for coarse."""
     trunk: str
     """The frozen layers whose tokens it was fitted to."""
 
@@ -70,10 +72,12 @@ class Scorer:
     def suits(self, captioner: "Captioner") -> bool:
         return trunk_of(captioner) == self.trunk
 
-    def __call__(self, before: Look, after: Look, ground: Floats) -> tuple[float, Floats]:
+    def __call__(
+        self, before: Look, after: Look, ground: Floats, *, is_coarse: bool = False
+    ) -> tuple[float, Floats]:
         """The tile's chance, and each patch's. `ground` is each patch's share of imagery."""
         patches = chances(patch_evidence(self.space, before, after, ground), self.by_patch)
-        return float(chances(tile_evidence(patches, ground), self.by_tile)), patches
+        return float(chances(tile_evidence(patches, ground), self.by_tile[int(is_coarse)])), patches
 
     @property
     def _tensors(self) -> dict[str, Floats]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from crsr.text.things import FORMS, KINDS, PLURALS, REDUNDANT
+from crsr.text.things import FORMS, KINDS, PLURALS
 
 SURELY_THERE, SURELY_NOT = 0.85, 0.15
 SURELY_THIS_KIND = 0.95
@@ -13,11 +13,12 @@ _WIDEST = {"buildings", "trees", "water"}
 UNCHANGED = "No change was seen."
 UNNAMED = "The ground has changed."
 
-# What parks, floats or comes with the season is in none of these lists.
+# What parks, floats or comes with the season is in none of these lists. Nor are runways,
+# industrial sites and large buildings: new roads and dense new roofs are too often tagged so.
 _BUILT = (
-    *("houses", "mobile_homes", "apartments", "industrial", "large_buildings", "buildings"),
+    *("houses", "mobile_homes", "apartments", "buildings"),
     *("greenhouses", "solar_panels", "wind_turbines", "storage_tanks", "stadium", "highway"),
-    *("road", "bridge", "railway", "runway", "pier", "parking_lot", "swimming_pool"),
+    *("road", "bridge", "railway", "pier", "parking_lot", "swimming_pool"),
     *("tennis_court", "basketball_court", "baseball_field", "sports_field", "running_track"),
 )
 _WOODS = ("forest", "orchard", "trees")
@@ -57,7 +58,7 @@ def sentence(found: Difference) -> str:
     land = _among(found.lost, _OPEN_LAND)[:1]
     clauses = []
     if built:
-        verb = "added" if {"buildings", "large_buildings"} & {*built} else "built"
+        verb = "added" if "buildings" in built else "built"
         place = f" on {_listed(land)}" if land else ""
         clauses.append(f"{_subject(built, 'was', 'were')} {verb}{place}")
     if appeared := flooded + grown:
@@ -82,7 +83,7 @@ def _only_in(
 def _among(tags: Sequence[str], group: Sequence[str]) -> list[str]:
     """Without a tag that another says better: houses, and not also buildings."""
     own = [tag for tag in tags if tag in group]
-    return [t for t in own if not {*own} & {*KINDS.get(t, ()), *REDUNDANT.get(t, ())}]
+    return [tag for tag in own if not {*own} & {*KINDS.get(tag, ())}]
 
 
 def _form(tag: str) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow.compute as pc
 
+from crsr.change.layers import is_change_layer, style_of
 from crsr.errors import UsageError
 from crsr.files import digest_of
 from crsr.maps.formats.features import json_value
@@ -14,11 +15,11 @@ from crsr.maps.formats.writers import FORMATS
 from crsr.maps.geometry import is_on_earth
 from crsr.maps.layer import Layer
 from crsr.maps.schema import split_list
-from crsr.maps.styles import Style
 from crsr.reports.html import readable
 from crsr.web import schemas
 from crsr.web.answers import Answer, Answers, Unknown, name_of
 from crsr.web.drawing import Painter
+from crsr.web.earlier import Earlier
 from crsr.web.notes import Notes
 from crsr.web.overlays import Colouring
 from crsr.web.plane import Plane, rings_of
@@ -40,7 +41,8 @@ class LayerView:
         self.plane = Plane(layer, self.sources)
         self.stack = Stack(layer, self.sources, self.plane)
         self.painter = Painter(layer, self.sources, self.plane)
-        self.colouring = Colouring(layer, Style.for_tiles([layer.tiles]), self.plane, self.stack)
+        self.colouring = Colouring(layer, style_of(layer), self.plane, self.stack)
+        self.earlier = Earlier(layer, trusted=trust_sources) if is_change_layer(layer) else None
         self.notes = Notes(layer)
         self.formats = [
             ending[1:]
@@ -55,6 +57,7 @@ class LayerView:
 
     def facts(self) -> schemas.LayerFacts:
         layer, problems = self.layer, list(self.sources.problems.values())
+        problems += self.earlier.sources.problems.values() if self.earlier else ()
         return schemas.LayerFacts(
             name=readable(layer.path.name),
             tiles=len(layer),

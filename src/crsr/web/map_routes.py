@@ -1,6 +1,7 @@
 """What the page's map is drawn from. These routes speak in the coordinates of the plane.
 
-`scene` is the number of a scene to show above the others.
+`scene` is the number of a scene to show above the others. `before` asks a layer of changes for
+its earlier imagery.
 """
 
 from functools import cache, lru_cache
@@ -11,11 +12,15 @@ import pyarrow.compute as pc
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import FiniteFloat
 
+from crsr.change.layers import CHANGED, largest_first
+from crsr.change.summary import ChangeSummary
 from crsr.finding.summary import summarise
 from crsr.maps.colours import colour_of
+from crsr.maps.formats.features import json_value
 from crsr.web.answers import Answer, name_of
 from crsr.web.basemap import Basemap
-from crsr.web.drawing import MAX_SCENES_IN_A_SQUARE
+from crsr.web.drawing import MAX_SCENES_IN_A_SQUARE, Painter
+from crsr.web.earlier import Earlier
 from crsr.web.layer_view import LayerView
 from crsr.web.overlays import spotlight
 from crsr.web.parameters import AnyWords, Index, Threshold, Words, checked_row
@@ -24,6 +29,7 @@ from crsr.web.squares import Square, encode
 
 _REMEMBERED_SQUARES = 256
 _THUMBNAIL_PIXELS = 256
+_LISTED_CHANGES = 200
 
 
 def map_routes(view: LayerView, basemap: Basemap | None) -> APIRouter:
@@ -40,12 +46,15 @@ def map_routes(view: LayerView, basemap: Basemap | None) -> APIRouter:
             "basemap": basemap and basemap._asdict(),
             "legend": view.colouring.legend(),
             "scenes": len(stack.names),
+            "has_two_dates": view.earlier is not None,
             "crowded": len(stack.names) > MAX_SCENES_IN_A_SQUARE,
         }
 
     @router.get("/summary")
     @cache
     def summary() -> dict[str, Any]:
+        if view.earlier:
+            return {"paragraph": ChangeSummary.of(view.layer).paragraph, "covers": [], "things": []}
         found = summarise(view.layer, captioner=view.captioner)
         return {
             "paragraph": str(found),
@@ -97,9 +106,25 @@ def map_routes(view: LayerView, basemap: Basemap | None) -> APIRouter:
             "thing": thing if name else None,
         }
 
+    @router.get("/changes")
+    def changes() -> list[dict[str, Any]]:
+        rows = largest_first(view.layer)[:_LISTED_CHANGES].tolist() if view.earlier else []
+        return [
+            view.place(row) | {name: json_value(values[name]) for name in ("change", "changed_ha")}
+            for row, values in zip(rows, view.layer.records(rows), strict=True)
+            if (values["change"] or 0) >= CHANGED
+        ]
+
+    def date_of(before: bool = False) -> LayerView | Earlier:
+        if before and view.earlier is None:
+            raise HTTPException(404, "this layer has one date")
+        return view.earlier if before and view.earlier else view
+
+    Date = Annotated[LayerView | Earlier, Depends(date_of)]
+
     @router.get("/thumbnail/{row}")
-    def thumbnail(row: Index) -> Response:
-        picture = view.painter.tile(checked_row(view, row), _THUMBNAIL_PIXELS)
+    def thumbnail(row: Index, date: Date) -> Response:
+        picture = date.painter.tile(checked_row(view, row), _THUMBNAIL_PIXELS)
         return _picture(encode(picture or np.zeros((1, 1, 4), np.uint8)))
 
     def square_at(zoom: Index, x: Index, y: Index) -> Square:
@@ -113,12 +138,12 @@ def map_routes(view: LayerView, basemap: Basemap | None) -> APIRouter:
     Asked = Annotated[Square, Depends(square_at)]
 
     @router.get("/imagery/{zoom}/{x}/{y}")
-    def imagery(square: Asked, scene: int | None = None) -> Response:
-        return _picture(drawn(square, tuple(stack.scenes_in(square.box, scene))))
+    def imagery(square: Asked, date: Date, scene: int | None = None) -> Response:
+        return _picture(drawn(date.painter, square, tuple(date.stack.scenes_in(square.box, scene))))
 
     @lru_cache(_REMEMBERED_SQUARES)
-    def drawn(square: Square, scenes: tuple[int, ...]) -> tuple[bytes, str]:
-        return encode(view.painter.imagery(square, scenes))
+    def drawn(painter: Painter, square: Square, scenes: tuple[int, ...]) -> tuple[bytes, str]:
+        return encode(painter.imagery(square, scenes))
 
     @router.get("/colours/{zoom}/{x}/{y}")
     def colours(square: Asked, scene: int | None = None) -> Response:

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import shapely
 
+from crsr.change.layers import BEFORE_SOURCE, is_change_layer, largest_first, style_of
+from crsr.change.summary import ChangeSummary
 from crsr.errors import InputError
 from crsr.files import protect_inputs
 from crsr.finding.measures import format_hectares
@@ -22,6 +24,7 @@ from crsr.maps.schema import TILE_ID, declared_columns
 from crsr.maps.styles import Style
 from crsr.reports.html import check_report_path, write_page
 from crsr.web.drawing import Painter
+from crsr.web.earlier import Earlier
 from crsr.web.plane import Plane, rings_of, sides_of
 from crsr.web.snapshots import take_snapshots
 from crsr.web.sources import Sources
@@ -66,12 +69,18 @@ def write_report(
         raise InputError(layer.path, cause)
     sources = Sources(layer, trusted=trust_sources)
     plane = Plane(layer, sources)
-    style = Style.for_tiles([layer.tiles])
+    style = style_of(layer)
     data = _describe_tiles(layer, plane, style) | {"scenes": _describe_scenes(sources, plane)}
     budget = max(PAGE_BYTES - len(_as_script(data)), _LEAST_IMAGERY_BYTES)
     budget -= 100 * len(sources.names)  # For each picture's box.
+    earlier = Earlier(layer, trusted=trust_sources) if is_change_layer(layer) else None
+    if earlier:
+        budget = budget // 2 - 100 * len(earlier.sources.names)
+        data["earlier"] = take_snapshots(earlier.plane, earlier.sources, earlier.painter, budget)
+        data["order"] = largest_first(layer).tolist()
     data["pictures"] = take_snapshots(plane, sources, Painter(layer, sources, plane), budget)
-    if problems := list(sources.problems.values()):
+    problems = [*sources.problems.values(), *(earlier.sources.problems.values() if earlier else ())]
+    if problems:
         log.warning("no imagery for %d of the scenes, such as %r", len(problems), problems[0])
     counts = Counter(data["swatches"])
     write_page(
@@ -80,6 +89,7 @@ def write_report(
         title=title or layer.path.stem,
         model=_file_name(layer.metadata["model"]["name"]),
         legend=[(n, swatch, counts[n]) for n, swatch in enumerate(style.legend) if counts[n]],
+        has_two_dates=earlier is not None,
         scenes_not_shown=len(problems),
         data=_as_script(data),
         **_describe_summary(layer, len(sources.names)),
@@ -87,12 +97,13 @@ def write_report(
 
 
 def _describe_summary(layer: Layer, scenes: int) -> dict[str, Any]:
+    if is_change_layer(layer):
+        return _describe_change(layer)
     summary = summarise(layer)
     facts = {"Tiles": f"{len(layer):,}", "Scenes": f"{scenes:,}"}
     if summary.area_ha is not None:
         facts["Ground"] = format_hectares(summary.area_ha)
-    if days := sorted({str(day) for day in layer.column("date").unique().drop_null().to_pylist()}):
-        facts["Taken"] = days[0] if len(days) == 1 else f"{days[0]} to {days[-1]}"
+    facts |= _days(layer, "date", "Taken")
     covers = [
         (c.title, c.share, format_hectares(c.area_ha) if c.area_ha else "", colour_of(c.name))
         for c in summary.covers
@@ -101,11 +112,23 @@ def _describe_summary(layer: Layer, scenes: int) -> dict[str, Any]:
     return {"paragraph": str(summary), "facts": facts, "covers": covers}
 
 
+def _describe_change(layer: Layer) -> dict[str, Any]:
+    summary = ChangeSummary.of(layer)
+    facts = {"Tiles": f"{len(layer):,}", "Changed": f"{summary.changed:,}"}
+    facts |= _days(layer, "before_date", "Before") | _days(layer, "date", "After")
+    return {"paragraph": summary.paragraph, "facts": facts, "covers": []}
+
+
+def _days(layer: Layer, column: str, title: str) -> dict[str, str]:
+    days = sorted({str(day) for day in layer.column(column).unique().drop_null().to_pylist()})
+    return {title: days[0] if len(days) == 1 else f"{days[0]} to {days[-1]}"} if days else {}
+
+
 def _describe_tiles(layer: Layer, plane: Plane, style: Style) -> dict[str, Any]:
     names = [c.name for c in declared_columns(layer.metadata) if c.name != TILE_ID.name]
     columns = {name: json_value(layer.tiles[name].to_pylist()) for name in names}
-    if "source" in columns:
-        columns["source"] = [source and _file_name(source) for source in columns["source"]]
+    for name in columns.keys() & {"source", BEFORE_SOURCE}:
+        columns[name] = [source and _file_name(source) for source in columns[name]]
     sides = sides_of(plane.boxes)
     # To a thousandth of the smallest tile, which in a layer of the whole world is many digits.
     digits = 3 - math.floor(math.log10(sides[sides > 0].min(initial=1)))

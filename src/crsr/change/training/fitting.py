@@ -8,19 +8,20 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.special import logit
 
+from crsr.change.layers import CHANGED_SHARE
 from crsr.change.looks import Look
 from crsr.change.scoring import Scorer, Space, chances, patch_evidence, still_natural, tile_evidence
 from crsr.inference.engine import Floats
 from crsr.training.logistic import fit_logistic
 
-CHANGED_SHARE, UNCHANGED_SHARE = 0.1, 0.01
+UNCHANGED_SHARE = 0.01
 AXES = 64
 _SHRINKAGE = 1.0  # in units of the mean variance of unchanged patches
 _SCALE = 3  # brings an unchanged patch's squared difference to about 1 an axis
 _FOLDS = 3
 _REAL_WEIGHT = 3  # Real changes are few beside the pasted ones, and far subtler.
 PRIOR = 1 / 3
-"""The share of changed tiles for which the chances are calibrated."""
+"""The share of changed tiles for which the chances in fine imagery are calibrated."""
 
 
 class Example(NamedTuple):
@@ -68,15 +69,17 @@ def fit_scorer(examples: Sequence[Example], trunk: str) -> tuple[Scorer, Floats]
     changed = np.array([_changed_patches(example) for example in examples])
     known = changed | (np.array([example.shares for example in examples]) == 0)
     labels = np.array([example.is_changed for example in examples])
-    is_real = labels & [example.kind == "cities" for example in examples]
+    is_coarse = np.array([example.kind == "cities" for example in examples])
+    is_real = labels & is_coarse
     rows = np.repeat(np.arange(len(examples)), np.where(is_real, _REAL_WEIGHT, 1))
     # A patch in four is plenty, but for the real changes.
     known &= (np.random.default_rng(0).random(known.shape) < 0.25) | (changed & is_real[:, None])
     by_patch = _weights(evidence[rows][known[rows]], changed[rows][known[rows]])
     tiles = np.array([tile_evidence(patches, ground) for patches in chances(evidence, by_patch)])
-    by_tile = _weights(tiles[rows], labels[rows])
-    by_tile[-1] += logit(PRIOR) - logit(labels[rows].mean())
-    return Scorer(fit_space(examples), by_patch, by_tile, trunk), chances(tiles, by_tile)
+    fine, coarse = (_weights(tiles[own], labels[own]) for own in (rows, is_coarse))
+    fine[-1] += logit(PRIOR) - logit(labels[rows].mean())
+    scorer = Scorer(fit_space(examples), by_patch, np.stack([fine, coarse]), trunk)
+    return scorer, np.where(is_coarse, chances(tiles, coarse), chances(tiles, fine))
 
 
 def fit_space(examples: Sequence[Example]) -> Space:

@@ -107,7 +107,10 @@ def _clouded(collection: Collection, random: Generator) -> Iterator[Pair]:
         before, noise = retaken(after, random), np.zeros(after.shape[:2], np.float32)
         for cells in (3, 6, 12, 24, 48):
             octave = Image.fromarray(random.random((cells, cells), np.float32))
-            noise += np.asarray(octave.resize(noise.shape, Image.Resampling.BICUBIC)) / cells
+            noise += (
+                np.asarray(octave.resize((PICTURE_SIDE, PICTURE_SIDE), Image.Resampling.BICUBIC))
+                / cells
+            )
         noise = ((noise - noise.mean()) / noise.std())[..., None]
         depth = (random.uniform(0.3, 1) * (noise - random.uniform(-0.2, 0.9))).clip(0, 1)
         cloud = random.uniform(205, 240) + 5 * noise

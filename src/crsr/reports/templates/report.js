@@ -5,7 +5,7 @@ const LISTED_SCENES = 500;
 const SMALLEST_TILE = 3; // Pixels. Anything smaller is drawn as a dot of this size.
 
 const byId = (id) => document.getElementById(id);
-const { columns, outlines, swatches, colours, opacity, scenes, pictures } = JSON.parse(byId("data").textContent);
+const { columns, outlines, swatches, colours, opacity, scenes, pictures, earlier, order } = JSON.parse(byId("data").textContent);
 const canvas = byId("map");
 const pen = canvas.getContext("2d");
 const rows = outlines.map((_, row) => row);
@@ -15,7 +15,9 @@ const words = rows.map((row) =>
   Object.values(columns).map((values) => values[row]).filter((value) => typeof value === "string")
     .join(" ").toLowerCase().replaceAll("_", " "),
 );
-const images = pictures.map(([box, src]) => ({ box, image: Object.assign(new Image(), { src, onload: redraw }) }));
+const load = ([box, src]) => ({ box, image: Object.assign(new Image(), { src, onload: redraw }) });
+const images = pictures.map(load);
+const earlierImages = earlier?.map(load); // Only a layer of changes has them.
 const view = { x: 0, y: 0, scale: 1 }; // The plane's point at the middle, and pixels to its unit.
 let shown = rows;
 let selected = null;
@@ -68,15 +70,44 @@ function redraw() {
   frame ??= requestAnimationFrame(draw);
 }
 
+/** Draw pictures, whose boxes `place` takes to the target's pixels, between two of its columns. */
+function paint(target, pictures, place, from, to) {
+  const { height } = target.canvas;
+  target.save();
+  target.clip(new Path2D(`M${from} 0H${to}V${height}H${from}Z`));
+  for (const { box, image } of pictures) {
+    // On whole pixels, or seams would show between pictures.
+    const [left, top, right, bottom] = place(box).map(Math.round);
+    const isInside = right >= from && left <= to && bottom >= 0 && top <= height;
+    if (image.complete && isInside) target.drawImage(image, left, top, right - left, bottom - top);
+  }
+  target.restore();
+}
+
+/** A tile before, on the left, and after. */
+function bothDates(row) {
+  const [side, gap] = [256, 8];
+  const both = Object.assign(element("canvas"), { width: 2 * side + gap, height: side, title: "Before and after" });
+  [earlierImages, images].forEach((pictures, number) => {
+    const left = number * (side + gap);
+    const place = (box) => box.map((value, index) =>
+      ((value - boxes[row][index % 2]) * side) / sideOf(boxes[row]) + (index % 2 ? 0 : left));
+    paint(both.getContext("2d"), pictures, place, left, left + side);
+  });
+  return both;
+}
+
 function draw() {
   frame = null;
   const density = devicePixelRatio;
   Object.assign(canvas, { width: canvas.clientWidth * density, height: canvas.clientHeight * density });
-  for (const { box, image } of images) {
-    if (!image.complete || !isVisible(toScreen(box))) continue;
-    // On whole pixels, or seams would show between pictures.
-    const [left, top, right, bottom] = toScreen(box).map((value) => Math.round(value * density));
-    pen.drawImage(image, left, top, right - left, bottom - top);
+  const place = (box) => toScreen(box).map((value) => value * density);
+  const cut = earlier ? byId("swipe").value * canvas.width : 0;
+  paint(pen, images, place, cut, canvas.width);
+  if (cut) {
+    paint(pen, earlierImages, place, 0, cut);
+    pen.fillStyle = "white";
+    pen.fillRect(cut - density, 0, 2 * density, canvas.height);
   }
   pen.scale(density, density);
   const [isTinted, isFiltered] = [byId("tint").checked, shown.length < rows.length];
@@ -126,7 +157,7 @@ function select(row) {
   const facts = Object.entries(columns)
     .filter(([name, values]) => !["caption", "in_domain"].includes(name) && (values[row] ?? "") !== "")
     .flatMap(([name, values]) => [element("dt", name.replaceAll("_", " ")), element("dd", String(values[row]))]);
-  byId("details").replaceChildren(element("strong", captionOf(row)), element("dl", ...facts));
+  byId("details").replaceChildren(element("strong", captionOf(row)), earlier ? bothDates(row) : "", element("dl", ...facts));
 }
 
 function tileAt(x, y) {
@@ -150,7 +181,7 @@ function listItem(row) {
 function filter() {
   const wanted = byId("filter").value.toLowerCase().replaceAll("_", " ").split(/\s+/);
   const chosen = [...byId("legend").querySelectorAll("[aria-pressed=true]")].map((button) => Number(button.value));
-  shown = rows.filter((row) =>
+  shown = (order ?? rows).filter((row) =>
     (!chosen.length || chosen.includes(swatches[row])) && wanted.every((word) => words[row].includes(word)));
   const rest = shown.length > LISTED_TILES ? `; the first ${LISTED_TILES} are listed` : "";
   byId("status").textContent = `${shown.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")} tiles${rest}`;
@@ -188,6 +219,7 @@ canvas.ondblclick = (event) => zoom(2, event.offsetX, event.offsetY);
 byId("in").onclick = () => zoom(2);
 byId("out").onclick = () => zoom(0.5);
 byId("tint").onchange = redraw;
+if (earlier) byId("swipe").oninput = redraw;
 byId("filter").oninput = filter;
 for (const button of byId("legend").children) {
   button.onclick = () => {

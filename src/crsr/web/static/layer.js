@@ -1,6 +1,7 @@
 // The map view. Its parts know the map and the page's state, and not each other.
 
 import { always, call } from "./api.js";
+import { startChange } from "./change.js";
 import { byId } from "./dom.js";
 import { startKeys } from "./keys.js";
 import { LayerMap } from "./map.js";
@@ -22,6 +23,7 @@ export async function startLayer(limits) {
   const layer = await call("api/layer");
   while (!byId("canvas").clientWidth) await onShow(byId("canvas"));
   const map = new LayerMap(byId("canvas"), view);
+  if (view.has_two_dates) startChange(map);
   startOverview(layer, view, map);
   startScenes(layer, map);
   startQuery(layer, map, limits);
