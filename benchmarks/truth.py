@@ -125,9 +125,7 @@ def adapting(args) -> dict:
             taught = np.array([_is_taught(record, chosen) for record in records])
             belongs = np.array([name == "300" or is_harbor(entry) for entry in unseen])
             report[name] = {
-                "tiles": {
-                    k: scores(args, model)["scores"][k] for k in ("clean", "right", "true_things")
-                },
+                "tiles": scores(args, model)["scores"],
                 "taught sentence where it belongs": taught[belongs].mean(),
                 "elsewhere": int(taught[~belongs].sum()),
                 "UCM CIDEr": crsr.evaluate(
