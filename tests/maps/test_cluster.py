@@ -17,6 +17,7 @@ from crsr.maps import jobs, planning
 from crsr.maps.cluster import local_cluster
 from crsr.maps.layer import Layer
 from crsr.maps.search import search
+from tests.change.dates import FakeComparer, run_change, write_dates
 from tests.fakes import FakeCaptioner
 from tests.maps.scenes import read_frame, run_map, save_frame, write_scene
 
@@ -121,6 +122,7 @@ def test_a_new_clusters_workers_have_the_users_home(scenes, tmp_path):
 import sys
 from pathlib import Path
 from crsr import map_scenes
+from tests.change.dates import FakeComparer, run_change, write_dates
 from tests.fakes import FakeCaptioner
 
 def load(**options):
@@ -145,3 +147,9 @@ def test_ray_is_not_started_where_it_would_face_the_network(cluster, monkeypatch
 def test_the_cluster_is_private_and_has_contacted_nobody(cluster, requests_made):
     assert [node["NodeManagerAddress"] for node in cluster.nodes()] == ["127.0.0.1"]
     assert requests_made == []
+
+
+def test_two_dates_are_compared_as_in_one_process(tmp_path):
+    dates = write_dates(tmp_path)
+    _, records = run_change(*dates, tmp_path / "ray.gpkg", captioner=FakeComparer, ray=True)
+    assert records == run_change(*dates, tmp_path / "here.gpkg")[1]

@@ -36,16 +36,20 @@ function addSlider(map) {
   pane.style.zIndex = 2;
   map.overlay.options.zIndex = 3;
   const sheet = new Sheet(leaflet, "The earlier imagery", { ...map.imagery.options, pane: "before" });
-  const slider = element("input", { id: "swipe", type: "range", min: 0, max: 1, step: 0.01, value: 0, ariaLabel: "How much of the map shows the earlier date" });
+  const slider = element("input", { id: "swipe", type: "range", min: 0, max: 1, step: 0.01, value: 0.5, ariaLabel: "How much of the map shows the earlier date" });
+  const line = element("i", { id: "swipe-line" });
   const cut = () => {
     const { x, y } = leaflet.getSize();
     const [from, to] = [[0, 0], [x * slider.value, y]].map((point) => leaflet.containerPointToLayerPoint(point));
     pane.style.clipPath = `polygon(${from.x}px ${from.y}px, ${to.x}px ${from.y}px, ${to.x}px ${to.y}px, ${from.x}px ${to.y}px)`;
+    line.style.left = `${100 * slider.value}%`;
     sheet.show(slider.value > 0 ? "imagery" : null, { before: true });
   };
   slider.oninput = cut;
   leaflet.on("move resize viewreset", cut);
   byId("crowded").before(element("label", {}, "Before", slider, "After"));
+  byId("canvas").append(line);
+  leaflet.whenReady(cut);
 }
 
 export function startChange(map) {
