@@ -131,3 +131,19 @@ def test_urls_that_differ_in_their_query_are_two_sources(server, tmp_path, param
     urls = [server.url("get", f"{parameter}={number}.tif") for number in (1, 2)]
     layer = mapped(urls, tmp_path / "t.parquet")
     assert column(layer, "source") == [f"http://{server.host}/get{ending}" for ending in endings]
+
+
+@pytest.mark.parametrize(
+    ("source", "shown"),
+    [
+        ("https://h/v1/9fK2mQ7xL0pZ4rT8wB3n/{z}/{x}/{y}.png", "https://h/v1/***/{z}/{x}/{y}.png"),
+        (
+            "https://h/ogc/wms/5b1c2f0e-7a3d-4e8b-9c6f-0d2e4a6b8c1d?SERVICE=WMS",
+            "https://h/ogc/wms/***?SERVICE=WMS",
+        ),
+        ("https://h/World_Imagery_2023_25cm/{z}/{x}/{y}", None),
+        ("https://h/5b1c2f0e7a3d4e8b9c6f0d2e/ortho.tif", None),
+    ],
+)
+def test_a_key_in_a_services_path_is_hidden(source, shown):
+    assert without_credentials(source) == (shown or source)

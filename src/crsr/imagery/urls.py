@@ -13,6 +13,8 @@ _NAMING_PARAMETER = re.compile(
     r"|[^=]*=\$?(?:\{|%7B)-?[xyz](?:\}|%7D)$",
     re.IGNORECASE,
 )
+# Some services put the key in the path. It is long, and unlike a name mixes digits and letters.
+_KEY_IN_PATH = re.compile(r"(?<=[^/]/)(?=(?:[\w-]*?(?:\d[A-Za-z]|[A-Za-z]\d)){3})[\w-]{20,}(?=/|$)")
 _OWN_FRAGMENT = re.compile(r"#(?:zoom|maxzoom|item)=[^#]*$")
 _ADDRESS = re.compile(r"\S*(?:://|vsicurl|\?\S*=)\S*")
 _SHORTEST_SECRET = 6
@@ -60,6 +62,8 @@ def without_credentials(source: str) -> str:
     elif source.startswith("<"):  # a service's description, typed in place of a file's name
         source = next(iter(re.findall(r"\w+://[^<]*", source)), "<a service>")
     base, _, query = _USER_AND_PASSWORD.sub("", source).partition("#")[0].partition("?")
+    if is_service(source):
+        base = _KEY_IN_PATH.sub("***", base)
     kept = "&".join(filter(_NAMING_PARAMETER.match, query.split("&")))
     return base + f"?{kept}" * bool(kept) + "".join(_OWN_FRAGMENT.findall(source))
 

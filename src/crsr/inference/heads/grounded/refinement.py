@@ -29,7 +29,7 @@ class Refinement:
         chosen = tags.present >= bars
         best = int(np.argmax(tags.main + ~chosen.any() * tags.present))
         chosen[best] |= not chosen.any() or tags.main[chosen].sum() < tags.main[best]
-        return {self.names[index] for index in np.flatnonzero(chosen)}
+        return {self.names[index] for index in np.flatnonzero(chosen).tolist()}
 
     def to_say(self, tags: Tags, retrieved: Sequence[str]) -> list[str]:
         """The sure things that are most worth naming, each by its most exact name."""
