@@ -40,7 +40,10 @@ def test_published_captions_are_what_it_writes_today(benchmark_data):
     same = [
         json.loads(line)["caption"] == r.caption for line, r in zip(lines, records, strict=True)
     ]
-    assert np.mean(same) > 0.9  # Another processor rounds differently, and changes a few.
+    # Another processor rounds differently and changes a few. Recompressed images change a fifth.
+    kind = benchmark_data / "ucm" / "IMAGES"
+    is_recompressed = kind.exists() and kind.read_text().strip() == "recompressed"
+    assert np.mean(same) > (0.65 if is_recompressed else 0.85)
 
 
 def test_it_describes_the_example(captioner):

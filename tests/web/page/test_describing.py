@@ -137,7 +137,9 @@ def test_a_dropped_folder_gives_its_images(tab, visit, quilt, tmp_path):
 def test_the_api_docs_work_offline(tab, visit):
     visit(path="docs")
     tab.click(".opblock-summary-path", "/health")
-    tab.click("button.execute")
+    # The panel is still sliding open, so a click at a point could miss its button.
+    tab.shows("button.execute", "Execute")
+    tab.run("() => document.querySelector('button.execute').click()")
     tab.shows(".live-responses-table", '"model": "fake"')
 
 
