@@ -2,6 +2,7 @@
 
 import csv
 import json
+import time
 
 import numpy as np
 import pytest
@@ -136,10 +137,12 @@ def test_a_dropped_folder_gives_its_images(tab, visit, quilt, tmp_path):
 
 def test_the_api_docs_work_offline(tab, visit):
     visit(path="docs")
+    tab.shows(".opblock-summary-path", "/health")
+    time.sleep(1)  # Swagger UI lists the operations before it has finished reading them.
     tab.click(".opblock-summary-path", "/health")
-    # The panel is still sliding open, so a click at a point could miss its button.
-    tab.shows("button.execute", "Execute")
-    tab.run("() => document.querySelector('button.execute').click()")
+    tab.shows(".responses-table", "Successful Response")
+    time.sleep(1)
+    tab.click("button.execute")
     tab.shows(".live-responses-table", '"model": "fake"')
 
 
