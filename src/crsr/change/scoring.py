@@ -13,6 +13,7 @@ from safetensors.numpy import save_file
 
 from crsr.change.looks import Look
 from crsr.inference.engine import Floats
+from crsr.odds import chance
 
 if TYPE_CHECKING:
     from crsr.inference.captioner import Captioner
@@ -132,7 +133,7 @@ def still_natural(before: Look, after: Look) -> Floats:
 
 
 def chances(evidence: Floats, weights: Floats) -> Floats:
-    return np.asarray((1 + np.tanh((evidence @ weights[:-1] + weights[-1]) / 2)) / 2, np.float32)
+    return np.asarray(chance(evidence @ weights[:-1] + weights[-1]), np.float32)
 
 
 @cache

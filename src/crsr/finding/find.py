@@ -16,13 +16,13 @@ from crsr.finding.ground import Ground
 from crsr.finding.learning import describe_quality, learn
 from crsr.finding.lesson import Lesson
 from crsr.finding.marks import Examples, marks_of
-from crsr.finding.odds import chance, log_odds
 from crsr.finding.outlines import outline
 from crsr.finding.painting import Values
 from crsr.finding.query import UnknownThing, nearest_tags, parse_query, title_of
 from crsr.finding.regions import Regions
 from crsr.maps.layer import Layer
 from crsr.maps.search import captioner_for, check_words
+from crsr.odds import chance, log_odds
 
 if TYPE_CHECKING:
     from crsr.inference.captioner import Captioner

@@ -10,11 +10,11 @@ from crsr.finding.arrays import Ints
 from crsr.finding.evidence import Tags, described_tiles, vectors_of
 from crsr.finding.lesson import Lesson
 from crsr.finding.marks import Marks
-from crsr.finding.odds import log_odds
 from crsr.finding.painting import Values
 from crsr.finding.query import tags_within
 from crsr.finding.teaching import Start, Taught, most_useful, teach
 from crsr.maps.layer import Layer
+from crsr.odds import log_odds
 
 _SAMPLE = 2048  # unmarked tiles, which stand for the layer
 _MOST_MARKS = 200  # of each answer; a polygon may cover thousands of tiles that are much alike

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from crsr.finding.arrays import Ints
 from crsr.finding.lesson import Lesson
-from crsr.finding.odds import chance
 from crsr.finding.painting import Values
+from crsr.odds import chance
 
 _SHRINKAGE = 30  # times the mean variance, added to every direction before whitening
 _NO_WEIGHT = 0.4  # of the no marks' mean; the rest of the contrast is with the layer's mean

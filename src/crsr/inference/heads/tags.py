@@ -13,6 +13,7 @@ from crsr.inference.engine import Floats
 from crsr.inference.folder import ModelFolder
 from crsr.inference.heads.base import Findings, Head
 from crsr.inference.sessions import head_session
+from crsr.odds import chance
 from crsr.records import LIKELY
 from crsr.text.naming import with_implied
 
@@ -54,7 +55,7 @@ class TagsHead(Head):
 
 def probabilities(logits: Floats, names: Sequence[str]) -> Tags:
     """From a tagger's [B, 2, tags]. Water is at least as likely as a river, and so on."""
-    present, main = np.moveaxis((1 + np.tanh(logits / 2)) / 2, 1, 0)
+    present, main = np.moveaxis(chance(logits), 1, 0)
     for kind, wider in _implications(tuple(names)):
         present[:, wider] = np.maximum(present[:, wider], present[:, kind])
     return Tags(present, np.minimum(main, present))

@@ -14,6 +14,7 @@ from crsr.inference.engine import Floats
 from crsr.inference.folder import ModelFolder
 from crsr.inference.heads.base import Findings, Head
 from crsr.inference.heads.tags import Tags, record_tags
+from crsr.odds import chance
 from crsr.records import LIKELY, Explanation
 
 # A word that only the tags head vouches for needs more, as it would in the model's own caption.
@@ -39,7 +40,7 @@ class TaughtHead(Head):
 
     def __call__(self, images: Encoded, found: Sequence[Findings]) -> None:
         for embedding, findings in zip(images.embeddings, found, strict=True):
-            chances = (1 + np.tanh((self._weights @ embedding + self._biases) / 2)) / 2
+            chances = chance(self._weights @ embedding + self._biases)
             if findings.values["in_domain"] and chances.max() >= LIKELY:
                 self._apply(embedding, chances, findings)
 

@@ -1,8 +1,9 @@
 """Between probabilities and log-odds, in which evidence adds up."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from crsr.finding.painting import Values
+Values = NDArray[np.float32]
 
 _STEP = 1 / 255  # of a stored probability; 0 and 1 are no surer than that
 
